@@ -1,0 +1,18 @@
+//! What a trained model is, how it is stored, and how it predicts.
+//!
+//! A model is input columns, then derived features, then boosters whose margins are averaged. This crate and
+//! the kernels are all that a service needs in order to predict.
+
+mod derived;
+mod model;
+mod objective;
+mod schema;
+mod table;
+mod tree;
+
+pub use derived::{DatePart, Derived, LevelStatistic, LevelTable};
+pub use model::{Booster, Curve, Model, Residuals, Value};
+pub use objective::Objective;
+pub use schema::{Classes, FeatureId, Input, InputKind, Schema, Target};
+pub use table::{Column, Kind, Table, TableError, Values};
+pub use tree::{Condition, Missing, Node, Split, Tree};

@@ -1,0 +1,211 @@
+//! A table as the user has it. Every source, from NumPy to Parquet, becomes a [`Table`] without being copied.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+/// A column's cells, read as `f64` with NaN for a missing one. [`Kind`] says what the numbers mean.
+pub trait Values: Send + Sync {
+    /// The number of rows.
+    fn rows(&self) -> usize;
+
+    /// Fills `out` with the cells from row `start` on.
+    fn read(&self, start: usize, out: &mut [f64]);
+
+    /// Fills `out` with the cells of the given rows, which ascend.
+    fn gather(&self, rows: &[usize], out: &mut [f64]) {
+        rows.iter().zip(out.chunks_mut(1)).for_each(|(&row, cell)| self.read(row, cell));
+    }
+
+    /// The exact cell, from a source of integers. It is asked for only where `f64` is too coarse to tell two
+    /// category codes or class labels apart, which is from 2^53 up.
+    fn integer(&self, _row: usize) -> Option<i128> {
+        None
+    }
+}
+
+impl<T: Copy + Into<f64> + Send + Sync> Values for Vec<T> {
+    fn rows(&self) -> usize {
+        self.len()
+    }
+
+    fn read(&self, start: usize, out: &mut [f64]) {
+        out.iter_mut().zip(&self[start..]).for_each(|(cell, &value)| *cell = value.into());
+    }
+
+    fn gather(&self, rows: &[usize], out: &mut [f64]) {
+        out.iter_mut().zip(rows).for_each(|(cell, &row)| *cell = self[row].into());
+    }
+}
+
+/// What a column's [`Values`] mean.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Kind {
+    /// Quantities.
+    Number,
+    /// 0 for false and 1 for true.
+    Boolean,
+    /// Numbers that name categories, as in a pandas categorical of integers.
+    Code,
+    /// Positions in this dictionary, which may be in any order and have unused or repeated entries.
+    Text(Arc<[String]>),
+    /// Seconds since 1970 began in UTC. A date is its midnight, and a time with no zone is read as UTC.
+    Instant {
+        /// An IANA name or an offset such as `+01:00`.
+        zone: Option<String>,
+    },
+}
+
+/// One column of a [`Table`], or a target, weights and the like.
+#[derive(Clone)]
+pub struct Column<'a> {
+    /// The name, if the source has one.
+    pub name: Option<String>,
+    /// What the values mean.
+    pub kind: Kind,
+    /// The cells.
+    pub values: Arc<dyn Values + 'a>,
+}
+
+impl<'a> Column<'a> {
+    /// A column with no name.
+    pub fn new(kind: Kind, values: impl Values + 'a) -> Self {
+        Self { name: None, kind, values: Arc::new(values) }
+    }
+
+    /// A column of numbers, in which NaN is missing.
+    pub fn numbers(values: impl IntoIterator<Item = f64>) -> Self {
+        Self::new(Kind::Number, values.into_iter().collect::<Vec<_>>())
+    }
+
+    /// A column of categories, in which `None` is missing.
+    pub fn text<'t>(cells: impl IntoIterator<Item = Option<&'t str>>) -> Self {
+        let (mut levels, mut positions) = (Vec::new(), HashMap::new());
+        let mut position = |text: &'t str| {
+            *positions.entry(text).or_insert_with(|| {
+                levels.push(text.to_owned());
+                (levels.len() - 1) as f64
+            })
+        };
+        let values: Vec<f64> = cells.into_iter().map(|cell| cell.map_or(f64::NAN, &mut position)).collect();
+        Self::new(Kind::Text(levels.into()), values)
+    }
+
+    /// The same column under a name.
+    pub fn named(self, name: impl Into<String>) -> Self {
+        Self { name: Some(name.into()), ..self }
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.values.rows()
+    }
+
+    /// A copy of every cell.
+    pub fn to_vec(&self) -> Vec<f64> {
+        let mut cells = vec![0.0; self.rows()];
+        self.values.read(0, &mut cells);
+        cells
+    }
+
+    /// The given rows, in the given order, with no copy of the cells.
+    pub fn take(&self, rows: Arc<[usize]>) -> Self {
+        Self { values: Arc::new(Taken { source: Arc::clone(&self.values), rows }), ..self.clone() }
+    }
+}
+
+struct Taken<'a> {
+    source: Arc<dyn Values + 'a>,
+    rows: Arc<[usize]>,
+}
+
+impl Values for Taken<'_> {
+    fn rows(&self) -> usize {
+        self.rows.len()
+    }
+
+    fn read(&self, start: usize, out: &mut [f64]) {
+        let rows = &self.rows[start..start + out.len()];
+        let mut done = 0;
+        for ascending in rows.chunk_by(|a, b| a < b) {
+            self.source.gather(ascending, &mut out[done..done + ascending.len()]);
+            done += ascending.len();
+        }
+    }
+
+    fn integer(&self, row: usize) -> Option<i128> {
+        self.source.integer(self.rows[row])
+    }
+}
+
+/// Columns that cannot form a table, or a column that a table lacks.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "the messages say it")]
+pub enum TableError {
+    #[error("column {column} has {rows} rows but the first has {expected}: give every column the same length")]
+    Length { column: String, rows: usize, expected: usize },
+    #[error("two columns are named {0:?}: rename or drop one of them")]
+    Duplicate(String),
+    #[error("there is no column named {name:?}; the table has {known}")]
+    Absent { name: String, known: String },
+}
+
+/// Columns of equal length, with no name used twice.
+#[derive(Clone)]
+pub struct Table<'a> {
+    columns: Vec<Column<'a>>,
+    rows: usize,
+}
+
+impl<'a> Table<'a> {
+    /// A table of these columns.
+    pub fn new(columns: Vec<Column<'a>>) -> Result<Self, TableError> {
+        let expected = columns.first().map_or(0, Column::rows);
+        let mut names = HashSet::new();
+        for (position, column) in columns.iter().enumerate() {
+            if column.rows() != expected {
+                let name = column.name.as_ref().map_or(position.to_string(), |name| format!("{name:?}"));
+                return Err(TableError::Length { column: name, rows: column.rows(), expected });
+            }
+            if let Some(name) = &column.name
+                && !names.insert(name)
+            {
+                return Err(TableError::Duplicate(name.clone()));
+            }
+        }
+        Ok(Self { columns, rows: expected })
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// The columns, in order.
+    pub fn columns(&self) -> &[Column<'a>] {
+        &self.columns
+    }
+
+    /// The position of the column with this name.
+    pub fn position(&self, name: &str) -> Result<usize, TableError> {
+        const SHOWN: usize = 20;
+        self.columns.iter().position(|column| column.name.as_deref() == Some(name)).ok_or_else(|| {
+            let names: Vec<_> = self.columns.iter().filter_map(|column| column.name.as_ref()).collect();
+            let known = match names.len() {
+                0 => "no column names".to_owned(),
+                1..=SHOWN => format!("{names:?}"),
+                count => format!("{:?} and {} more", &names[..SHOWN], count - SHOWN),
+            };
+            TableError::Absent { name: name.to_owned(), known }
+        })
+    }
+
+    /// Takes a column, such as the target, out of the table.
+    pub fn remove(&mut self, name: &str) -> Result<Column<'a>, TableError> {
+        Ok(self.columns.remove(self.position(name)?))
+    }
+
+    /// The given rows, in the given order, with no copy of the cells.
+    pub fn take(&self, rows: Arc<[usize]>) -> Self {
+        Self { columns: self.columns.iter().map(|column| column.take(Arc::clone(&rows))).collect(), rows: rows.len() }
+    }
+}
