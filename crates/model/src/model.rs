@@ -67,8 +67,9 @@ pub struct Model {
     pub targets: Vec<Target>,
     /// The loss that it was trained on.
     pub objective: Objective,
-    /// Whether it was trained with offsets, and so needs them to predict.
-    pub needs_offset: bool,
+    /// The column of the training table that held offsets. A table to predict must have it too, unless offsets
+    /// are given apart.
+    pub offset_column: Option<String>,
     /// A margin is the weighted sum of these boosters' margins, plus the row's offset.
     pub boosters: Vec<Booster>,
     /// The learning parameters that were used, whether set or chosen, by name.
