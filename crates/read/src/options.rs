@@ -1,0 +1,140 @@
+//! What the user says about a file, and what follows from it for each column.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use lodgepole_kernels::Interrupt;
+use lodgepole_model::{Classes, InputKind, Model};
+
+use crate::ReadError;
+
+/// How to read a file. Whatever is left unset is found from the file itself.
+#[derive(Default, Clone)]
+pub struct ReadOptions {
+    /// The byte between cells. A space stands for any run of spaces.
+    pub delimiter: Option<u8>,
+    /// Whether the first row names the columns. If it does not, they are `x0`, `x1`, ...
+    pub header: Option<bool>,
+    /// The decimal mark: `.` or `,`.
+    pub decimal: Option<char>,
+    /// More spellings of a missing cell. A number matches by value.
+    pub missing: Vec<String>,
+    /// The text's encoding, if it is not UTF-8 and has no byte-order mark.
+    pub encoding: Option<String>,
+    /// Whether 01/02/2024 is in February.
+    pub day_first: Option<bool>,
+    /// Columns that are read as categories whatever they look like.
+    pub text_columns: Vec<String>,
+    /// Names or patterns (see [`matches()`]) of columns that are not read. One that matches nothing is an error.
+    pub skip: Vec<String>,
+    /// The model that will predict the table. It decides how its columns are read, and no other causes an error.
+    pub model: Option<Arc<Model>>,
+    /// Stops the reading.
+    pub interrupt: Interrupt,
+    /// How many threads to use; by default, all.
+    pub threads: Option<usize>,
+}
+
+/// Whether `name` fits `pattern`, in which `*` is any run of characters and `?` is any one.
+pub fn matches(pattern: &str, name: &str) -> bool {
+    let (pattern, name): (Vec<char>, Vec<char>) = (pattern.chars().collect(), name.chars().collect());
+    // Only the latest star ever needs to take more, so the time is at worst the product of the lengths.
+    let (mut at, mut taken, mut star) = (0, 0, None);
+    while taken < name.len() {
+        match (pattern.get(at), star) {
+            (Some('*'), _) => (at, star) = (at + 1, Some((at + 1, taken))),
+            (Some(&letter), _) if letter == '?' || letter == name[taken] => (at, taken) = (at + 1, taken + 1),
+            (_, Some((after, from))) => (at, taken, star) = (after, from + 1, Some((after, from + 1))),
+            (_, None) => return false,
+        }
+    }
+    pattern[at..].iter().all(|&letter| letter == '*')
+}
+
+/// How a column is to be read.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Reading<'a> {
+    /// As its cells suggest.
+    Infer,
+    Number,
+    /// As dates and times.
+    Instant,
+    /// As categories, with the model's levels if there is a model.
+    Category(Option<&'a [String]>),
+}
+
+/// A column of the file that is to be read.
+pub(crate) struct Wanted<'a> {
+    pub position: usize,
+    pub name: String,
+    pub reading: Reading<'a>,
+    /// False for a column that prediction can do without, and which therefore causes no error.
+    pub required: bool,
+}
+
+/// A name without the case and spacing that people and programs change.
+pub(crate) fn folded(name: &str) -> String {
+    name.chars().filter(|&letter| !letter.is_whitespace() && letter != '_').flat_map(char::to_lowercase).collect()
+}
+
+impl ReadOptions {
+    /// The columns that the model knows by name, how each is read, and whether prediction needs it.
+    pub(crate) fn known(&self) -> Vec<(&str, Reading<'_>, bool)> {
+        let Some(model) = &self.model else { return Vec::new() };
+        let inputs = model.schema.inputs.iter().map(|input| (&input.name, reading(&input.kind), true));
+        let targets = model.targets.iter().map(|target| match &target.classes {
+            Some(Classes::Text(labels)) => (&target.name, Reading::Category(Some(labels)), false),
+            _ => (&target.name, Reading::Infer, false),
+        });
+        let all = inputs.chain(targets).chain([(&model.offset_column, Reading::Number, true)]);
+        all.filter_map(|(name, reading, required)| Some((name.as_deref()?, reading, required))).collect()
+    }
+
+    /// Chooses among a file's columns, given by position and name, and gives them the model's spelling.
+    pub(crate) fn choose(&self, mut columns: Vec<(usize, String)>) -> Result<Vec<Wanted<'_>>, ReadError> {
+        let names: HashSet<String> = columns.iter().map(|(_, name)| name.clone()).collect();
+        for pattern in &self.skip {
+            let exact = names.contains(pattern);
+            if !exact && !names.iter().any(|name| matches(pattern, name)) {
+                let shown: Vec<_> = columns.iter().take(20).map(|(_, name)| name).collect();
+                let problem = format!("matches no column; the columns begin {shown:?}");
+                return Err(ReadError::Flag { flag: "--exclude", value: pattern.clone(), problem });
+            }
+            columns.retain(|(_, name)| if exact { name != pattern } else { !matches(pattern, name) });
+        }
+
+        let known = self.known();
+        let exact: HashMap<_, _> = known.iter().map(|column| (column.0, column)).collect();
+        let mut loose = HashMap::new();
+        for column in known.iter().filter(|column| !names.contains(column.0)) {
+            // Two of the model's names that fold alike cannot be told apart, so neither is matched loosely.
+            loose.entry(folded(column.0)).and_modify(|found| *found = None).or_insert(Some(column));
+        }
+        let unnamed = self.model.iter().flat_map(|model| &model.schema.inputs).filter(|input| input.name.is_none());
+        let by_position: Vec<_> = unnamed.collect();
+        let by_position = if by_position.len() == columns.len() { by_position } else { Vec::new() };
+
+        let (mut wanted, mut seen) = (Vec::new(), HashSet::new());
+        for (index, (position, name)) in columns.into_iter().enumerate() {
+            let found = exact.get(name.as_str()).copied().or_else(|| *loose.get(&folded(&name))?);
+            let (name, reading, required) = match (by_position.get(index), found) {
+                (Some(input), _) => (name, reading(&input.kind), true),
+                (_, Some(&(name, reading, required))) => (name.to_owned(), reading, required),
+                _ if self.text_columns.contains(&name) => (name, Reading::Category(None), self.model.is_none()),
+                _ => (name, Reading::Infer, self.model.is_none()),
+            };
+            if seen.insert(name.clone()) || required {
+                wanted.push(Wanted { position, name, reading, required });
+            }
+        }
+        Ok(wanted)
+    }
+}
+
+fn reading(kind: &InputKind) -> Reading<'_> {
+    match kind {
+        InputKind::Number => Reading::Number,
+        InputKind::Category { levels } => Reading::Category(Some(levels)),
+        InputKind::Instant { .. } => Reading::Instant,
+    }
+}
