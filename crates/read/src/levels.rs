@@ -1,6 +1,6 @@
 //! The distinct strings of a column.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 /// Distinct strings, numbered in the order in which they first appear.
 #[derive(Default)]

@@ -9,6 +9,7 @@ mod error;
 mod levels;
 mod options;
 mod parquet;
+mod text;
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -45,7 +46,7 @@ pub fn read(path: &Path, options: &ReadOptions) -> Result<Table<'static>, ReadEr
         if bytes.starts_with(b"PAR1") && (bytes.ends_with(b"PAR1") || bytes.get(4) == Some(&0x15)) {
             parquet::read(bytes.into(), options, &team)
         } else {
-            Err(ReadError::Format { format: "text", advice: "save it as Parquet" })
+            text::read(bytes, options, &team)
         }
     };
     table().map_err(|cause| match cause {

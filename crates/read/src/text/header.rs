@@ -1,0 +1,132 @@
+//! Whether the first row names the columns, and what they are called.
+
+use std::collections::HashSet;
+
+use super::grid::Grid;
+use super::layout::{Layout, Row, is_blank};
+use super::numbers::{self, Mark};
+use super::{dates, missing};
+use crate::options::folded;
+use crate::{ReadError, ReadOptions};
+
+/// Whether a cell is a number, a date or a boolean, as a name seldom is.
+pub fn is_value(cell: &str) -> bool {
+    [Mark::Point, Mark::Comma].iter().any(|&mark| numbers::parse(cell, mark).is_some())
+        || numbers::boolean(cell).is_some()
+        || dates::is_date(cell)
+}
+
+fn is_word(cell: &str) -> bool {
+    !is_blank(cell) && !missing::is_usual(cell) && !is_value(cell)
+}
+
+/// The first row's cells that have mostly values below them.
+fn above_values<'a>(first: &'a Row, below: &[&Row]) -> Vec<&'a str> {
+    let has_values = |column: usize| {
+        let cells = below.iter().take(50).filter_map(|row| row.cells.get(column));
+        cells.clone().filter(|cell| is_value(cell)).count() > cells.filter(|cell| is_word(cell)).count()
+    };
+    first.cells.iter().enumerate().filter(|&(column, _)| has_values(column)).map(|(_, cell)| &**cell).collect()
+}
+
+/// Whether a row is plainly a header: it has words where the rows below have values.
+pub fn stands_out(row: &Row, below: &[Row]) -> bool {
+    let cells = above_values(row, &below.iter().collect::<Vec<_>>());
+    cells.iter().filter(|cell| is_word(cell)).count() > cells.iter().filter(|cell| is_value(cell)).count()
+}
+
+pub fn is_header(first: &Row, below: &[&Row], options: &ReadOptions) -> Result<bool, ReadError> {
+    if let Some(header) = options.header {
+        return Ok(header);
+    }
+    let unsure = |cell: &str| {
+        let problem = format!("may be a header or data, as it has {cell:?}: say which with --header or --no-header");
+        Err(ReadError::Line { line: first.line, problem })
+    };
+    let names: HashSet<_> = first.cells.iter().map(|cell| folded(cell)).collect();
+    let known = options.known();
+    let found = || known.iter().filter(|column| names.contains(&folded(column.0)));
+    if found().any(|column| is_word(column.0)) || (known.len() > 2 && found().count() + 1 >= known.len()) {
+        return Ok(true);
+    }
+    if !known.is_empty() && known.iter().all(|column| numbered(column.0).is_some()) {
+        return Ok(false);
+    }
+
+    let telling = above_values(first, below);
+    let words: Vec<_> =
+        telling.iter().filter(|cell| is_word(cell) && !options.missing.iter().any(|m| m == *cell)).collect();
+    let values: Vec<_> = telling.iter().copied().filter(|cell| is_value(cell)).collect();
+    if counts_up(&values) && (values.len() > 2 || !words.is_empty()) {
+        // Names such as pandas' 0, 1, 2 or a run of years, unless the rows below could hold the same.
+        let recurs = |(column, cell): (usize, &String)| below.iter().any(|row| row.cells.get(column) == Some(cell));
+        let alike = words.is_empty() && first.cells.iter().enumerate().all(recurs);
+        return if alike { unsure(values[0]) } else { Ok(true) };
+    }
+    match (&words[..], &values[..]) {
+        ([], []) => {}
+        ([], [first, _]) if counts_up(&values) && *first != "0" => return unsure(first),
+        ([], _) => return Ok(false),
+        ([word, ..], _) => return if words.len() >= values.len() { Ok(true) } else { unsure(word) },
+    }
+    if below.is_empty() {
+        return Ok(!first.cells.iter().any(|cell| is_value(cell)));
+    }
+    // In a table of words, the sign of data is a word that comes again in its column.
+    let again = |&(column, cell): &(usize, &String)| {
+        !cell.is_empty() && below.iter().any(|row| row.cells.get(column) == Some(cell) && row.cells != first.cells)
+    };
+    let repeated: Vec<_> = first.cells.iter().enumerate().filter(again).collect();
+    match repeated[..] {
+        [] => Ok(true),
+        _ if 2 * repeated.len() > first.cells.len() => Ok(false),
+        [(_, cell), ..] => unsure(cell),
+    }
+}
+
+/// Whether the cells are consecutive whole numbers, from 0 or from a year.
+fn counts_up(cells: &[&str]) -> bool {
+    let Some(Ok(from @ (0 | 1800..2200))) = cells.first().map(|cell| cell.parse::<u32>()) else { return false };
+    cells.iter().zip(from..).all(|(cell, expected)| cell.parse() == Ok(expected))
+}
+
+/// The position in a name that was made up for a file with no header.
+fn numbered(name: &str) -> Option<usize> {
+    name.strip_prefix('x')?.parse().ok()
+}
+
+/// The position and name of each column that is data.
+pub fn names(layout: &Layout, grid: &Grid, options: &ReadOptions) -> Result<Vec<(usize, String)>, ReadError> {
+    let is_empty = |column: usize| grid.cells(column).all(is_blank);
+    let made_up = |column: usize| (column, format!("x{column}"));
+    if let Some(header) = &layout.header {
+        // pandas leaves its index unnamed, and puts it first.
+        let index = header.iter().take_while(|name| name.is_empty()).count();
+        let name = |column: usize| match header.get(column).filter(|name| !is_blank(name)) {
+            Some(name) => Some((column, name.clone())),
+            None => (!is_empty(column)).then(|| made_up(column)),
+        };
+        return Ok((index..layout.width).filter_map(name).collect());
+    }
+
+    let filled = (0..layout.width).rfind(|&column| !is_empty(column)).map_or(0, |last| last + 1);
+    let Some(model) = &options.model else { return Ok((0..filled).map(made_up).collect()) };
+    let inputs: Option<Vec<_>> = model.schema.inputs.iter().map(|input| numbered(input.name.as_ref()?)).collect();
+    let trained = options.known().iter().filter_map(|column| numbered(column.0)).max().map_or(0, |last| last + 1);
+    match inputs {
+        // The file lacks the training file's target, so the columns after it have moved.
+        Some(inputs) if layout.width < trained && layout.width == inputs.len() => {
+            Ok(inputs.into_iter().map(|trained| made_up(trained).1).enumerate().collect())
+        }
+        Some(inputs) if layout.width < trained => {
+            let problem = format!(
+                "has {} cells and no header above it: give the training file's {trained} columns, or the model's {} \
+                 inputs alone, or add a header and --header",
+                layout.width,
+                inputs.len()
+            );
+            Err(ReadError::Line { line: layout.lines_above + 1, problem })
+        }
+        _ => Ok((0..filled.max(trained).max(model.schema.inputs.len()).min(layout.width)).map(made_up).collect()),
+    }
+}
