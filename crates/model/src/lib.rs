@@ -3,16 +3,23 @@
 //! A model is input columns, then derived features, then boosters whose margins are averaged. This crate and
 //! the kernels are all that a service needs in order to predict.
 
+mod bind;
+mod dates;
 mod derived;
+mod lazy;
+mod levels;
 mod model;
 mod objective;
 mod schema;
 mod table;
 mod tree;
 
+pub use bind::BindError;
+pub use dates::check_zone;
 pub use derived::{DatePart, Derived, LevelStatistic, LevelTable};
+pub use levels::level_text;
 pub use model::{Booster, Curve, Model, Residuals, Value};
-pub use objective::Objective;
+pub use objective::{Objective, sigmoid, softmax};
 pub use schema::{Classes, FeatureId, Input, InputKind, Schema, Target};
 pub use table::{Column, Kind, Table, TableError, Values};
 pub use tree::{Condition, Missing, Node, Split, Tree};

@@ -1,8 +1,10 @@
 //! The trained model, as a plain value.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
-use crate::{Derived, Objective, Schema, Target, Tree};
+use crate::{Classes, Derived, Objective, Schema, Target, Tree};
 
 /// A parameter's value, in the shapes that Python, the command line and the model file share.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -14,6 +16,26 @@ pub enum Value {
     Text(String),
     List(Vec<Value>),
     Map(Vec<(String, Value)>),
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::None => f.pad("none"),
+            Self::Integer(integer) => integer.fmt(f),
+            // The debug form keeps the point of 1.0, and writes 1e-30 with an exponent.
+            Self::Number(number) => fmt::Debug::fmt(number, f),
+            Self::Text(text) => f.pad(text),
+            Self::List(items) => {
+                let items: Vec<_> = items.iter().map(Self::to_string).collect();
+                f.pad(&format!("[{}]", items.join(", ")))
+            }
+            Self::Map(entries) => {
+                let entries: Vec<_> = entries.iter().map(|(key, value)| format!("{key}: {value}")).collect();
+                f.pad(&format!("{{{}}}", entries.join(", ")))
+            }
+        }
+    }
 }
 
 /// A metric's value after each round.
@@ -76,4 +98,47 @@ pub struct Model {
     pub parameters: Vec<(String, Value)>,
     /// A summary for each target, if this is a regression that held rows out.
     pub residuals: Vec<Residuals>,
+}
+
+impl Model {
+    /// How many margins a row has.
+    pub fn outputs(&self) -> usize {
+        self.boosters.first().map_or(0, |booster| booster.base.len())
+    }
+
+    /// The first target's classes, if this is a classifier.
+    pub fn classes(&self) -> Option<&Classes> {
+        self.targets.first()?.classes.as_ref()
+    }
+
+    /// The name of each input column. Those that have none are `x0`, `x1`, ... by position.
+    pub fn feature_names(&self) -> Vec<String> {
+        let names = self.schema.inputs.iter().map(|input| input.name.clone());
+        names.enumerate().map(|(position, name)| name.unwrap_or_else(|| format!("x{position}"))).collect()
+    }
+
+    /// How many features there are, inputs and derived together.
+    pub fn features(&self) -> usize {
+        self.schema.inputs.len() + self.derived.iter().map(Derived::features).sum::<usize>()
+    }
+
+    /// Each input column's share of the splits' gain, or all zeros if there is no gain.
+    ///
+    /// A derived feature is credited to its column, or by halves to its two.
+    pub fn importance(&self) -> Vec<f64> {
+        let mut gains = vec![0.0; self.features()];
+        for booster in &self.boosters {
+            for split in booster.trees.iter().flat_map(Tree::splits) {
+                // A split that a constraint or a symmetric tree forced can lose a little.
+                gains[split.feature.index()] += booster.weight * split.gain.max(0.0);
+            }
+        }
+        let mut derived_gains = gains.split_off(self.schema.inputs.len()).into_iter();
+        for derived in &self.derived {
+            let gain = derived_gains.by_ref().take(derived.features()).sum::<f64>() / derived.sources().count() as f64;
+            derived.sources().for_each(|source| gains[source.index()] += gain);
+        }
+        let total: f64 = gains.iter().sum();
+        gains.iter().map(|gain| if total > 0.0 { gain / total } else { 0.0 }).collect()
+    }
 }

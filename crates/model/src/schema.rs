@@ -30,6 +30,16 @@ pub enum InputKind {
     },
 }
 
+impl InputKind {
+    /// A category's levels. Other kinds have none.
+    pub fn levels(&self) -> &[String] {
+        match self {
+            Self::Category { levels } => levels,
+            _ => &[],
+        }
+    }
+}
+
 /// A column that the model takes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Input {

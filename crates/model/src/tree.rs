@@ -76,6 +76,11 @@ pub struct Tree {
 }
 
 impl Tree {
+    /// The inner nodes' questions.
+    pub fn splits(&self) -> impl Iterator<Item = &Split> {
+        self.nodes.iter().filter_map(|node| node.split.as_ref())
+    }
+
     /// The position of the leaf that a row reaches, given its value of each feature.
     pub fn leaf(&self, value: impl Fn(FeatureId) -> f64) -> usize {
         let mut at = 0;
