@@ -49,7 +49,7 @@ fn column(
     if i64::try_from(column.rows()) != Ok(promised) {
         return Err(damaged(format!("column {:?} has {} of {promised} rows", wanted.name, column.rows())));
     }
-    if wanted.reading == Reading::Category(None) && column.kind == Kind::Number {
+    if wanted.reading == Reading::Category(None) && matches!(column.kind, Kind::Number | Kind::Boolean) {
         column.kind = Kind::Code;
     }
     Ok(column.named(&wanted.name))

@@ -21,8 +21,13 @@ impl Dialect {
         let shows = |mark| drafts.iter().any(|draft| draft.mark() == Some(mark));
         let (point, comma) = (shows(Mark::Point), shows(Mark::Comma));
         Self {
-            shown: (point != comma).then_some(if point { Mark::Point } else { Mark::Comma }),
-            point_by_default: delimiter == b',' || (delimiter != b';' && !comma),
+            shown: match (point, comma) {
+                (true, false) => Some(Mark::Point),
+                // Between commas, a quoted "1,5" may as well be a list, and is too little to turn 1.234 into 1234.
+                (false, true) if delimiter != b',' => Some(Mark::Comma),
+                _ => None,
+            },
+            point_by_default: (delimiter == b',' && point) || (delimiter != b';' && !comma),
             has_empty: drafts.iter().any(Draft::has_empty),
             has_worded: drafts.iter().any(Draft::has_worded),
         }

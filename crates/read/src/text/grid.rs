@@ -105,6 +105,7 @@ struct Splitter<'a> {
 impl Splitter<'_> {
     fn piece(&self, text: &str, first_line: usize) -> Result<Piece, Failure> {
         let Layout { delimiter, width, ref header, .. } = *self.layout;
+        let header = header.as_ref().filter(|_| width > 1 && self.options.header.is_none());
         let marked: String;
         // With one column, a blank line is all that Polars writes for a missing cell.
         let text = if width == 1 && self.keeps_empty_rows && !text.contains('"') {
@@ -121,9 +122,13 @@ impl Splitter<'_> {
             if place.unclosed {
                 return Err(Failure::Unclosed(line));
             }
+            if place.misquoted {
+                return refuse("opens a quote that runs into a cell on a later line: close or remove it".into());
+            }
             let is_empty = record.as_slice().trim_start().is_empty();
             if record.len() != width {
-                return match is_empty || record[0].starts_with('#') {
+                let is_comment = record[0].starts_with(if record.len() == 1 { "#" } else { "# " });
+                return match is_empty || is_comment {
                     true => Ok(()),
                     false => refuse(format!(
                         "has {} cells but the table has {width} columns, cut at {:?}: correct or remove the line, \
@@ -133,8 +138,10 @@ impl Splitter<'_> {
                     )),
                 };
             }
-            if header.as_ref().is_some_and(|names| record.iter().map(str::trim).eq(names)) {
-                return refuse("repeats the header: remove it, or give --no-header if the first row is data".into());
+            if header.is_some_and(|names| record.iter().map(str::trim).eq(names)) {
+                return refuse(
+                    "repeats the header: remove it, or say what the first row is with --header or --no-header".into(),
+                );
             }
             if !is_empty || self.keeps_empty_rows {
                 piece.lines.push(line);

@@ -4,16 +4,13 @@ use std::collections::HashSet;
 
 use super::grid::Grid;
 use super::layout::{Layout, Row, is_blank};
-use super::numbers::{self, Mark};
-use super::{dates, missing};
+use super::{dates, missing, numbers};
 use crate::options::folded;
 use crate::{ReadError, ReadOptions};
 
 /// Whether a cell is a number, a date or a boolean, as a name seldom is.
 pub fn is_value(cell: &str) -> bool {
-    [Mark::Point, Mark::Comma].iter().any(|&mark| numbers::parse(cell, mark).is_some())
-        || numbers::boolean(cell).is_some()
-        || dates::is_date(cell)
+    numbers::is_number(cell) || numbers::boolean(cell).is_some() || dates::is_date(cell)
 }
 
 fn is_word(cell: &str) -> bool {
@@ -57,15 +54,26 @@ pub fn is_header(first: &Row, below: &[&Row], options: &ReadOptions) -> Result<b
     let words: Vec<_> =
         telling.iter().filter(|cell| is_word(cell) && !options.missing.iter().any(|m| m == *cell)).collect();
     let values: Vec<_> = telling.iter().copied().filter(|cell| is_value(cell)).collect();
-    if counts_up(&values) && (values.len() > 2 || !words.is_empty()) {
-        // Names such as pandas' 0, 1, 2 or a run of years, unless the rows below could hold the same.
-        let recurs = |(column, cell): (usize, &String)| below.iter().any(|row| row.cells.get(column) == Some(cell));
-        let alike = words.is_empty() && first.cells.iter().enumerate().all(recurs);
-        return if alike { unsure(values[0]) } else { Ok(true) };
+    let index: Vec<_> = below.iter().map(|row| &*row.cells[0]).collect();
+    if first.cells[0].is_empty() && index.first() == Some(&"0") && counts_up(&index) && counts_up(&values) {
+        return Ok(true);
+    }
+    // pandas names columns 0, 1, 2, and people name them by years. Data can begin in the same way.
+    if counts_up(&values) {
+        let (years, several) = (values[0] != "0", values.len() > 2);
+        let unlike = |(column, cell): (usize, &String)| {
+            let differs = |cell: &String| !cell.bytes().all(|byte| byte.is_ascii_digit()) || (years && cell.len() != 4);
+            values.contains(&&**cell) && below.iter().all(|row| row.cells.get(column).is_none_or(differs))
+        };
+        let unlike = first.cells.iter().enumerate().any(unlike);
+        if !words.is_empty() || (several && unlike) {
+            return Ok(true);
+        } else if several || unlike {
+            return unsure(values[0]);
+        }
     }
     match (&words[..], &values[..]) {
         ([], []) => {}
-        ([], [first, _]) if counts_up(&values) && *first != "0" => return unsure(first),
         ([], _) => return Ok(false),
         ([word, ..], _) => return if words.len() >= values.len() { Ok(true) } else { unsure(word) },
     }

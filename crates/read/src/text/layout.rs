@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::numbers::{self, Mark};
-use super::{header, records};
+use super::{header, numbers, records};
 use crate::{ReadError, ReadOptions};
 
 /// In the order that breaks a tie: the earlier a mark is, the less likely it is to be inside cells.
@@ -136,7 +135,7 @@ fn usual_width(rows: &[Row]) -> (usize, usize) {
 
 /// The mark that cuts the most rows into the same number of cells.
 fn delimiter(head: &str) -> Result<u8, ReadError> {
-    let is_number = |cell: &String| [Mark::Point, Mark::Comma].iter().any(|&mark| numbers::parse(cell, mark).is_some());
+    let is_number = |cell: &String| numbers::is_number(cell);
     let mut best: Option<(u8, usize, Vec<Row>)> = None;
     for mark in DELIMITERS {
         let rows = sample(head, mark);

@@ -57,11 +57,20 @@ pub fn is_code(cell: &str) -> bool {
     cell.len() > 1 && cell.starts_with('0') && cell.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-/// Whether a cell is a number with a currency sign, a percent sign or an accountant's brackets.
+/// Whether a cell is a number with either mark.
+pub fn is_number(cell: &str) -> bool {
+    parse(cell, Mark::Point).is_some() || parse(cell, Mark::Comma).is_some()
+}
+
+/// Whether a cell is a number with a currency sign, a percent sign, or an accountant's brackets or trailing minus.
 pub fn is_decorated(cell: &str) -> bool {
     let bare = cell.trim_matches(|letter| "$€£¥₹%()- \u{a0}\u{202f}".contains(letter));
-    cell.contains(|letter| "$€£¥₹%(".contains(letter))
-        && parse(bare, Mark::Point).or(parse(bare, Mark::Comma)).is_some()
+    (cell.contains(|letter| "$€£¥₹%(".contains(letter)) || cell.ends_with('-')) && is_number(bare)
+}
+
+/// The word after a number and a space, as in `12 kg`.
+pub fn unit(cell: &str) -> Option<&str> {
+    cell.rsplit_once(' ').filter(|(number, _)| is_number(number)).map(|(_, unit)| unit)
 }
 
 pub fn boolean(cell: &str) -> Option<f64> {

@@ -11,6 +11,8 @@ use crate::ReadError;
 use crate::levels::Levels;
 use crate::options::Reading;
 
+const MANY_LEVELS: usize = 10;
+
 /// A column as its distinct cells.
 pub struct Words<'a> {
     levels: Vec<&'a str>,
@@ -48,13 +50,15 @@ impl<'a> Words<'a> {
     /// Fails if the column looks like numbers or dates with a flaw. `stop` is the cell that kept it from being so.
     pub fn refuse_strays(&self, source: &Source<'a>, stop: Cell<'a>) -> Result<(), ReadError> {
         let [mut values, mut decorated, mut words] = <[Tally; 3]>::default();
+        // A few levels such as "36 months" are good categories. Many with one unit are a measurement.
+        let unit = numbers::unit(stop.text).filter(|_| self.levels.len() > MANY_LEVELS);
         for (&text, &(row, rows)) in self.levels.iter().zip(&self.uses) {
             source.options.interrupt.check()?;
             let tally = match text {
                 _ if source.missing.has_text(text) || missing::is_usual(text) => continue,
                 _ if numbers::is_code(text) => return Ok(()),
                 _ if header::is_value(text) || dates::duration(text).is_some() => &mut values,
-                _ if numbers::is_decorated(text) => &mut decorated,
+                _ if numbers::is_decorated(text) || (unit.is_some() && numbers::unit(text) == unit) => &mut decorated,
                 _ => &mut words,
             };
             let first = tally.first.or(Some(Cell { row, text }));
@@ -63,7 +67,7 @@ impl<'a> Words<'a> {
         // Ticket numbers mix many words with many numbers. A flaw is rare, or is a word or two among many values.
         let typed = values.rows + decorated.rows;
         let few = words.rows * 20 <= typed || (words.rows == 1 && typed > 1);
-        if !few && !(words.levels <= 3 && values.levels + decorated.levels > 10) {
+        if !few && !(words.levels <= 3 && values.levels + decorated.levels > MANY_LEVELS) {
             return Ok(());
         }
         let (cell, problem) = match (decorated.first, words.first) {
