@@ -1,12 +1,14 @@
 //! Parquet files, decoded a column to a thread.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 
+use arrow_schema::{DataType, Field, FieldRef, Fields, Schema};
 use bytes::Bytes;
 use lodgepole_kernels::Team;
 use lodgepole_model::{Column, Kind, Table};
 use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder};
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
 
 use crate::options::{Reading, Wanted};
 use crate::{ReadError, ReadOptions, arrow};
@@ -16,6 +18,7 @@ const BATCH_ROWS: usize = 1 << 16;
 
 pub fn read(bytes: Bytes, options: &ReadOptions, team: &Team) -> Result<Table<'static>, ReadError> {
     let metadata = guarded(|| ArrowReaderMetadata::load(&bytes, Default::default()).map_err(damaged))?;
+    let plain = guarded(|| without_number_dictionaries(&metadata))?;
     let (index, known) = (pandas_index(&metadata), options.known());
     let is_data = |name: &String| {
         let in_index = index.contains(name) || name.starts_with("__index_level_");
@@ -24,7 +27,14 @@ pub fn read(bytes: Bytes, options: &ReadOptions, team: &Team) -> Result<Table<'s
     };
     let names = metadata.schema().fields().iter().map(|field| field.name().clone()).enumerate();
     let wanted = options.choose(names.filter(|(_, name)| is_data(name)).collect())?;
-    let columns = team.map(&wanted, |wanted| guarded(|| column(&bytes, &metadata, wanted, options)));
+    let columns = team.map(&wanted, |wanted| {
+let mut column = guarded(|| column(&bytes, &plain, wanted, options))?;
+let was_dictionary = matches!(metadata.schema().field(wanted.position).data_type(), DataType::Dictionary(_, entries) if entries.is_numeric());
+if was_dictionary || (wanted.reading == Reading::Category(None) && matches!(column.kind, Kind::Number | Kind::Boolean)) {
+column.kind = Kind::Code;
+}
+Ok::<_, ReadError>(column)
+});
     options.interrupt.check()?;
     let kept = columns.into_iter().zip(&wanted).filter(|(column, wanted)| column.is_ok() || wanted.required);
     Ok(Table::new(kept.map(|(column, _)| column).collect::<Result<_, _>>()?)?)
@@ -44,15 +54,28 @@ fn column(
         options.interrupt.check()?;
         chunks.extend_from_slice(batch.map_err(damaged)?.columns());
     }
-    let mut column = arrow::column(metadata.schema().field(wanted.position), &chunks, &options.interrupt)?;
+    let column = arrow::column(metadata.schema().field(wanted.position), &chunks, &options.interrupt)?;
     let promised = metadata.metadata().file_metadata().num_rows();
     if i64::try_from(column.rows()) != Ok(promised) {
         return Err(damaged(format!("column {:?} has {} of {promised} rows", wanted.name, column.rows())));
     }
-    if wanted.reading == Reading::Category(None) && matches!(column.kind, Kind::Number | Kind::Boolean) {
-        column.kind = Kind::Code;
-    }
     Ok(column.named(&wanted.name))
+}
+
+/// The decoder cannot rebuild every dictionary that pandas writes, so all but those of strings are read as values.
+fn without_number_dictionaries(metadata: &ArrowReaderMetadata) -> Result<ArrowReaderMetadata, ReadError> {
+    let plain = |field: &FieldRef| match field.data_type() {
+        DataType::Dictionary(_, entries) if !entries.is_string() => {
+            Field::clone(field).with_data_type((**entries).clone())
+        }
+        _ => Field::clone(field),
+    };
+    let fields: Fields = metadata.schema().fields().iter().map(plain).collect();
+    if &fields == metadata.schema().fields() {
+        return Ok(metadata.clone());
+    }
+    let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields)));
+    ArrowReaderMetadata::try_new(Arc::clone(metadata.metadata()), options).map_err(damaged)
 }
 
 /// The columns that pandas would turn back into an index.

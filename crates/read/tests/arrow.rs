@@ -86,6 +86,16 @@ fn parquet_is_read_in_every_codec() {
 }
 
 #[test]
+fn parquet_keeps_categories_of_numbers_and_booleans() {
+    let keys = [Some(1), None, Some(0)];
+    let (numbers, truths) = (Float64Array::from(vec![1.5, 7.0]), BooleanArray::from(vec![false, true]));
+    let batch = RecordBatch::try_from_iter([("a", keyed(&keys, numbers)), ("b", keyed(&keys, truths))]).unwrap();
+    let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), None).unwrap();
+    writer.write(&batch).unwrap();
+    reads(writer.into_inner().unwrap(), &ReadOptions::default(), "a:Code=7 _ 1.5 | b:Boolean=1 _ 0");
+}
+
+#[test]
 fn damaged_parquet_is_an_error_and_not_a_panic() {
     let options = with(|options| (options.skip, options.threads) = (vec!["photo".into()], Some(1)));
     let whole = parquet(Compression::UNCOMPRESSED);

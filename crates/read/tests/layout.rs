@@ -62,6 +62,8 @@ fn broken_files_are_refused_at_the_line() {
         (b"a,b\n1,\"x\n2,y\n3,\"z\n4,w\n", &["line 2", "quote"]),
         (b"a,b\n1,x\na,b\n2,y\n", &["line 3", "repeats the header"]),
         (b"a,b;c\nd,e;f\n", &["line 1", "--delimiter"]),
+        (b"Report,,\n1,2,3\n4,5,6\n", &["line 1", "title"]),
+        (b"p,q,\nr,s,1\nt,u,2\n", &["line 1", "--no-header"]),
         (b"a,a\n1,2\n", &["two columns", "\"a\""]),
         (b"a,b\n1,caf\xe9\n", &["line 2", "--encoding"]),
         (b"a\0,\0b\0", &["line 1", "--encoding"]),

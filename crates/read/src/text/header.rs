@@ -50,6 +50,11 @@ pub fn is_header(first: &Row, below: &[&Row], options: &ReadOptions) -> Result<b
         return Ok(false);
     }
 
+    if first.reach() == 1 && is_word(&first.cells[0]) && below.first().is_some_and(|row| row.reach() > 2) {
+        let problem = "may be a title above rows with no header: remove it, or give --no-header if it is data".into();
+        return Err(ReadError::Line { line: first.line, problem });
+    }
+
     let telling = above_values(first, below);
     let words: Vec<_> =
         telling.iter().filter(|cell| is_word(cell) && !options.missing.iter().any(|m| m == *cell)).collect();
@@ -73,6 +78,7 @@ pub fn is_header(first: &Row, below: &[&Row], options: &ReadOptions) -> Result<b
         }
     }
     match (&words[..], &values[..]) {
+        ([], []) if !telling.is_empty() && !first.cells[0].is_empty() => return unsure(telling[0]),
         ([], []) => {}
         ([], _) => return Ok(false),
         ([word, ..], _) => return if words.len() >= values.len() { Ok(true) } else { unsure(word) },

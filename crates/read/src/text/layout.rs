@@ -27,7 +27,7 @@ impl Row {
     }
 
     /// The number of cells up to the last that is filled.
-    fn reach(&self) -> usize {
+    pub fn reach(&self) -> usize {
         self.cells.iter().rposition(|cell| !is_blank(cell)).map_or(0, |last| last + 1)
     }
 }

@@ -67,7 +67,8 @@ impl<'a> Words<'a> {
         // Ticket numbers mix many words with many numbers. A flaw is rare, or is a word or two among many values.
         let typed = values.rows + decorated.rows;
         let few = words.rows * 20 <= typed || (words.rows == 1 && typed > 1);
-        if !few && !(words.levels <= 3 && values.levels + decorated.levels > MANY_LEVELS) {
+        let flawed = few || (words.levels <= 3 && values.levels + decorated.levels > MANY_LEVELS);
+        if !flawed {
             return Ok(());
         }
         let (cell, problem) = match (decorated.first, words.first) {
