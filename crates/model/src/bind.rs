@@ -45,7 +45,8 @@ impl Schema {
     /// Columns are matched by name if both sides have names, and otherwise by position.
     pub fn bind<'a>(&self, table: &Table<'a>) -> Result<Vec<Arc<dyn Values + 'a>>, BindError> {
         let columns = table.columns();
-        let by_name = self.has_names() && columns.iter().any(|column| column.name.is_some());
+        let by_name =
+            self.inputs.iter().all(|input| input.name.is_some()) && columns.iter().any(|column| column.name.is_some());
         if !by_name && columns.len() != self.inputs.len() {
             return Err(BindError::Count { found: columns.len(), expected: self.inputs.len() });
         }
@@ -62,10 +63,11 @@ impl Schema {
         }
         Ok(bound)
     }
+}
 
-    pub(crate) fn has_names(&self) -> bool {
-        self.inputs.iter().all(|input| input.name.is_some())
-    }
+/// The cells of a column that must hold numbers.
+pub(crate) fn bind_numbers<'a>(column: &Column<'a>, position: usize) -> Bound<'a> {
+    Source { column, position }.bind(&InputKind::Number)
 }
 
 /// A column of the table, and where it is.
@@ -127,15 +129,20 @@ impl<'a> Source<'_, 'a> {
 
     fn text_levels(&self, words: &[String], levels: &[String]) -> Arc<dyn Values + 'a> {
         let numbered = LazyCell::new(|| NumberedLevels::if_all(levels));
+        let index: Option<HashMap<&str, u32>> = repays_an_index(words.len().min(self.column.rows()), levels)
+            .then(|| levels.iter().map(String::as_str).zip(0..).collect());
         self.translate(words, |word| {
-            exact_position(levels, word).or_else(|| numbered.as_ref()?.respelt(word)).unwrap_or(f64::NAN)
+            let exact = match &index {
+                Some(index) => index.get(word).map(|&position| position.into()),
+                None => exact_position(levels, word),
+            };
+            exact.or_else(|| numbered.as_ref()?.respelt(word)).unwrap_or(f64::NAN)
         })
     }
 
     fn number_levels(&self, levels: &[String]) -> Bound<'a> {
         let values = Arc::clone(&self.column.values);
-        // Indexing thousands of levels for the sake of a few rows would take longer than predicting them.
-        if values.rows() <= levels.len() / 4 {
+        if !repays_an_index(values.rows(), levels) {
             let position = |(row, cell): (usize, f64)| match cell.is_nan() {
                 true => Some(cell),
                 false => exact_position(levels, &Number::in_cell(&*values, row, cell).text()),
@@ -160,4 +167,9 @@ impl<'a> Source<'_, 'a> {
 /// The entry that a dictionary code points to, unless the code is missing.
 fn entry<T>(entries: &[T], code: f64) -> Option<&T> {
     entries.get(code as usize).filter(|_| code >= 0.0)
+}
+
+/// Indexing thousands of levels for the sake of a few look-ups would take longer than predicting their rows.
+fn repays_an_index(look_ups: usize, levels: &[String]) -> bool {
+    look_ups > levels.len().div_ceil(4)
 }

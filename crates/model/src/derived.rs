@@ -57,8 +57,10 @@ impl LevelTable {
         let second = self.second.map(|second| &inputs[second.index()]);
         let other = self.keys.len();
         let statistics = self.statistics.iter().map(|(_, numbers)| numbers);
-        // For a few rows, a search of the keys costs less than building an index of them.
-        if first.rows() < other / 8 {
+        let levels = schema.inputs[self.first.index()].kind.levels().len();
+        // A search costs less than building an index that would dwarf the rows, or the keys themselves.
+        let index = if second.is_some() { other } else { levels };
+        if first.rows().min(other) < index / 8 {
             let search = |numbers: &'a Vec<f32>| {
                 let number = move |a, b| numbers[self.keys.binary_search(&Self::key(a, b)).unwrap_or(other)].into();
                 match second {
@@ -77,7 +79,7 @@ impl LevelTable {
             return statistics.map(hashed).collect();
         }
         let dense = |numbers: &Vec<f32>| {
-            let mut by_level = vec![numbers[other]; schema.inputs[self.first.index()].kind.levels().len() + 1];
+            let mut by_level = vec![numbers[other]; levels + 1];
             self.keys.iter().zip(numbers).for_each(|(key, &number)| by_level[(key >> 32) as usize] = number);
             mapped(first, move |_, level| by_level[(level + 1.0) as usize].into())
         };

@@ -25,11 +25,16 @@ pub(crate) fn paired<'a>(
 
 /// The first row that is not missing and passes `test(row, cell)`, with its cell.
 pub(crate) fn find(values: &dyn Values, test: impl Fn(usize, f64) -> bool) -> Option<(usize, f64)> {
+    find_any(values, |row, cell| !cell.is_nan() && test(row, cell))
+}
+
+/// The first row, missing or not, that passes `test(row, cell)`, with its cell.
+pub(crate) fn find_any(values: &dyn Values, test: impl Fn(usize, f64) -> bool) -> Option<(usize, f64)> {
     let mut buffer = [0.0; CHUNK];
     (0..values.rows()).step_by(CHUNK).find_map(|start| {
         let cells = &mut buffer[..CHUNK.min(values.rows() - start)];
         values.read(start, cells);
-        (start..).zip(cells.iter().copied()).find(|&(row, cell)| !cell.is_nan() && test(row, cell))
+        (start..).zip(cells.iter().copied()).find(|&(row, cell)| test(row, cell))
     })
 }
 

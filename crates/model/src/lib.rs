@@ -6,20 +6,27 @@
 mod bind;
 mod dates;
 mod derived;
+mod file;
 mod lazy;
 mod levels;
 mod model;
+mod nesting;
 mod objective;
+mod predict;
 mod schema;
 mod table;
 mod tree;
+mod validate;
 
 pub use bind::BindError;
 pub use dates::check_zone;
 pub use derived::{DatePart, Derived, LevelStatistic, LevelTable};
+pub use file::FileError;
 pub use levels::level_text;
+pub use lodgepole_kernels::{Backend, Interrupt};
 pub use model::{Booster, Curve, Model, Residuals, Value};
 pub use objective::{Objective, sigmoid, softmax};
+pub use predict::{PredictError, PredictOptions, Predictions, Predictor};
 pub use schema::{Classes, FeatureId, Input, InputKind, Schema, Target};
 pub use table::{Column, Kind, Table, TableError, Values};
 pub use tree::{Condition, Missing, Node, Split, Tree};

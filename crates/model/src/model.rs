@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Classes, Derived, Objective, Schema, Target, Tree};
 
 /// A parameter's value, in the shapes that Python, the command line and the model file share.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 #[allow(missing_docs, reason = "the variants are their types")]
 pub enum Value {
     None,

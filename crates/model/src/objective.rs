@@ -57,7 +57,9 @@ impl Objective {
         match self {
             Self::Poisson | Self::Gamma | Self::Tweedie { .. } => margins.iter_mut().for_each(|m| *m = exp(*m)),
             Self::LogLoss => margins.iter_mut().for_each(|margin| *margin = sigmoid(*margin)),
-            Self::Quantile(_) => margins.sort_unstable_by(f64::total_cmp),
+            Self::Quantile(quantiles) => {
+                margins.chunks_mut(quantiles.len().max(1)).for_each(|target| target.sort_unstable_by(f64::total_cmp))
+            }
             Self::SquaredError | Self::AbsoluteError | Self::Huber { .. } | Self::LambdaRank | Self::Custom => {}
         }
     }

@@ -1,0 +1,107 @@
+//! Tests of whether a row's code is in a set.
+
+use fearless_simd::prelude::*;
+
+use super::{Lanes, TILE};
+use crate::Backend;
+
+/// The bytes of bitmap that one AVX-512 permutation chooses among.
+pub(super) const PAGE_BYTES: usize = 128;
+const PAGE_CODES: u32 = 8 * PAGE_BYTES as u32;
+
+/// A code for each row of a tile, and its place in a bitmap, worked out once for all the sets that test it.
+#[derive(Clone, Default)]
+pub struct Codes {
+    whole: Lanes<u32>,
+    /// 255 for that page and all later ones, which the vector tests never reach.
+    pub(super) page: Lanes<u8>,
+    pub(super) byte: Lanes<u8>,
+    /// A mask with one bit set.
+    pub(super) bit: Lanes<u8>,
+}
+
+impl Codes {
+    /// The code of a level's position: 0 if that is NaN or negative, and otherwise one more.
+    #[inline(always)]
+    pub fn of(position: f64) -> u32 {
+        (position + 1.0) as u32
+    }
+
+    /// Takes the codes of these positions.
+    pub fn fill(&mut self, backend: Backend, positions: &Lanes<f64>) {
+        backend.vectorize(
+            #[inline(always)]
+            || {
+                self.whole.0.iter_mut().zip(&positions.0).for_each(|(code, &position)| *code = Self::of(position));
+                for (row, &code) in self.whole.0.iter().enumerate() {
+                    self.page.0[row] = (code / PAGE_CODES).min(255) as u8;
+                    self.byte.0[row] = (code % PAGE_CODES / 8) as u8;
+                    self.bit.0[row] = (1u32 << (code % 8)) as u8;
+                }
+            },
+        );
+    }
+}
+
+#[derive(Clone, Debug)]
+enum Members {
+    /// Whole pages, of which the first `bytes` bytes have every member.
+    Bitmap { bits: Box<[u8]>, bytes: usize },
+    /// For a few members among very many codes, whose bitmap would dwarf them.
+    Sorted(Box<[u32]>),
+}
+
+/// A set of codes, in memory proportional to its members.
+#[derive(Clone, Debug)]
+pub struct CodeSet(Members);
+
+impl CodeSet {
+    /// The set of these ascending codes.
+    pub fn new(sorted: Vec<u32>) -> Self {
+        let bytes = sorted.last().map_or(0, |&last| last as usize / 8 + 1);
+        if bytes > 8 * PAGE_BYTES + 64 * sorted.len() {
+            return Self(Members::Sorted(sorted.into()));
+        }
+        let mut bits = vec![0; bytes.next_multiple_of(PAGE_BYTES)];
+        sorted.iter().for_each(|&code| bits[code as usize / 8] |= 1 << (code % 8));
+        Self(Members::Bitmap { bits: bits.into(), bytes })
+    }
+
+    /// Whether the code is a member.
+    #[inline(always)]
+    pub fn contains(&self, code: u32) -> bool {
+        match &self.0 {
+            Members::Bitmap { bits, .. } => bits.get(code as usize / 8).is_some_and(|byte| byte >> (code % 8) & 1 == 1),
+            Members::Sorted(codes) => codes.binary_search(&code).is_ok(),
+        }
+    }
+
+    /// Moves the rows in state `from` whose codes are members to state `to`.
+    pub fn move_members(&self, backend: Backend, codes: &Codes, [from, to]: [u8; 2], states: &mut Lanes<u8>) {
+        match (backend.level, &self.0) {
+            #[cfg(target_arch = "x86_64")]
+            (fearless_simd::Level::Avx512(token), Members::Bitmap { bits, bytes }) if *bytes <= 16 * PAGE_BYTES => {
+                super::x86::move_members_512(token, bits, codes, [from, to], states);
+            }
+            #[cfg(target_arch = "x86_64")]
+            (fearless_simd::Level::Avx2(token), Members::Bitmap { bits, bytes }) if *bytes <= PAGE_BYTES => {
+                super::x86::move_members_256(token, &bits[..bytes.next_multiple_of(16)], codes, [from, to], states);
+            }
+            (level, _) => fearless_simd::dispatch!(level, simd => self.move_each(simd, codes, [from, to], states)),
+        }
+    }
+
+    /// Looks up only the rows that are in the state, which are few for most tests.
+    #[inline(always)]
+    fn move_each<S: Simd>(&self, simd: S, codes: &Codes, [from, to]: [u8; 2], states: &mut Lanes<u8>) {
+        for start in (0..TILE).step_by(64) {
+            let vector = fearless_simd::u8x64::from_slice(simd, &states.0[start..start + 64]);
+            let mut rows = vector.simd_eq(from).to_bitmask();
+            while rows != 0 {
+                let row = start + rows.trailing_zeros() as usize;
+                states.0[row] = std::hint::select_unpredictable(self.contains(codes.whole.0[row]), to, from);
+                rows &= rows - 1;
+            }
+        }
+    }
+}

@@ -1,0 +1,8 @@
+//! The model crate, tested through its public interface.
+
+mod bind;
+mod derived;
+mod file;
+mod predict;
+mod random;
+mod sample;
