@@ -1,1 +1,60 @@
-//! Lodgepole.
+//! From a participant's share of a table to bins: category coding, bin edges, and the binned storage.
+//!
+//! Everything here that depends on more than one row is agreed through the group, so the bins are the same
+//! however the table is divided.
+
+mod binned;
+mod edges;
+mod levels;
+mod panel;
+mod shard;
+
+pub use binned::{Binned, FeatureBins, Source};
+pub use levels::{infer_input, levels_of};
+use lodgepole_group::{Grid, GroupError};
+use lodgepole_kernels::{Backend, Interrupt, Interrupted, Team};
+pub use panel::Panel;
+pub use shard::{RowBlock, Shard};
+
+/// What a job runs on. None of it changes the model.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    /// The other participants.
+    pub grid: Grid<'a>,
+    /// This participant's threads.
+    pub team: &'a Team,
+    /// Its instruction set.
+    pub backend: Backend,
+    /// The request to stop.
+    pub interrupt: &'a Interrupt,
+}
+
+/// Work that is shared among participants was cut short.
+#[derive(Debug, thiserror::Error)]
+pub enum Halt {
+    /// The other participants could not be reached.
+    #[error(transparent)]
+    Group(#[from] GroupError),
+    /// The job was asked to stop.
+    #[error(transparent)]
+    Interrupted(#[from] Interrupted),
+}
+
+/// Cells are read this many at a time, which keeps a tile of a row-major table in the cache.
+const TILE: usize = 512;
+
+/// Calls `visit` with each tile of a column and the number of its first row.
+fn each_tile(
+    values: &dyn lodgepole_model::Values,
+    interrupt: &Interrupt,
+    mut visit: impl FnMut(usize, &[f64]),
+) -> Result<(), Interrupted> {
+    let mut tile = [0.0; TILE];
+    for start in (0..values.rows()).step_by(TILE) {
+        interrupt.check()?;
+        let tile = &mut tile[..TILE.min(values.rows() - start)];
+        values.read(start, tile);
+        visit(start, tile);
+    }
+    Ok(())
+}

@@ -5,8 +5,25 @@
 #![allow(unsafe_code, reason = "this crate wraps the project's unchecked code in safe interfaces")]
 
 mod backend;
+mod codes;
+mod histogram;
+mod memory;
+mod packing;
+mod quantize;
+mod random;
+mod scan;
+mod search;
 pub mod math;
+pub mod predict;
 mod team;
 
 pub use backend::{Backend, BackendError};
 pub use team::{Interrupt, Interrupted, Team};
+pub use codes::{Addends, Code, CodeRows, partition};
+pub use histogram::Histogram;
+pub use memory::Buffer;
+pub use packing::{Bound, GradientSum, Packing};
+pub use quantize::{Derivatives, Magnitudes, Quantizer, fine_sums};
+pub use random::Draw;
+pub use scan::{Limits, SCAN_LANES, Scan};
+pub use search::EdgeSearch;

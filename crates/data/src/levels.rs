@@ -1,0 +1,61 @@
+//! The logical type of a column, and the levels of a category.
+
+use lodgepole_group::GroupError;
+use lodgepole_kernels::{Interrupt, Interrupted};
+use lodgepole_model::{Column, InputKind, Kind, level_text};
+use rustc_hash::FxHashSet;
+
+use crate::{Context, Halt, each_tile};
+
+/// The levels that occur in this participant's cells, in no order.
+fn local_levels(column: &Column, interrupt: &Interrupt) -> Result<Vec<String>, Interrupted> {
+    if let Kind::Text(dictionary) = &column.kind {
+        let mut used = vec![false; dictionary.len()];
+        each_tile(&*column.values, interrupt, |_, cells| {
+            cells.iter().filter(|cell| !cell.is_nan()).for_each(|&cell| used[cell as usize] = true);
+        })?;
+        return Ok(dictionary.iter().zip(used).filter(|(_, used)| *used).map(|(level, _)| level.clone()).collect());
+    }
+    let mut seen = FxHashSet::default();
+    each_tile(&*column.values, interrupt, |start, cells| {
+        for (row, &cell) in (start..).zip(cells).filter(|(_, cell)| !cell.is_nan()) {
+            let too_coarse = cell.abs() >= (1u64 << 53) as f64;
+            seen.insert((cell.to_bits(), too_coarse.then(|| column.values.integer(row)).flatten()));
+        }
+    })?;
+    Ok(seen.into_iter().map(|(bits, exact)| level_text(f64::from_bits(bits), exact)).collect())
+}
+
+fn union(mut levels: Vec<String>, context: Context) -> Result<Vec<String>, GroupError> {
+    if !context.grid.across_rows.is_solo() {
+        levels = context.grid.across_rows.gather(levels)?.concat();
+    }
+    levels.sort_unstable();
+    levels.dedup();
+    Ok(levels)
+}
+
+/// Every distinct value of a column over all participants' rows, as text, in byte order.
+pub fn levels_of(column: &Column, context: Context) -> Result<Vec<String>, Halt> {
+    Ok(union(local_levels(column, context.interrupt)?, context)?)
+}
+
+/// The logical type of a column. It follows from the values alone, so one with none is a number, whatever held it.
+pub fn infer_input(column: &Column, categorical: bool, context: Context) -> Result<InputKind, Halt> {
+    let local = match &column.kind {
+        Kind::Number | Kind::Boolean if !categorical => InputKind::Number,
+        Kind::Instant { zone } => {
+            let mut any = false;
+            each_tile(&*column.values, context.interrupt, |_, cells| any = any || cells.iter().any(|cell| !cell.is_nan()))?;
+            if any { InputKind::Instant { zone: zone.clone() } } else { InputKind::Number }
+        }
+        _ => InputKind::Category { levels: Vec::new() },
+    };
+    // A participant with no rows may not know what the column holds.
+    let kind = context.grid.across_rows.reduce(local, |a, b| if a == InputKind::Number { b } else { a })?;
+    if !matches!(kind, InputKind::Category { .. }) {
+        return Ok(kind);
+    }
+    let levels = levels_of(column, context)?;
+    Ok(if levels.is_empty() { InputKind::Number } else { InputKind::Category { levels } })
+}

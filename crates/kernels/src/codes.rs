@@ -1,0 +1,141 @@
+//! Bin numbers, and the loops that read them a row at a time: filling a histogram, and partitioning.
+
+use bytemuck::Pod;
+
+use crate::Buffer;
+use crate::memory::prefetch;
+
+/// An unsigned integer that holds a bin number.
+pub trait Code: Pod + Ord + Into<u32> + Send + Sync {
+    /// The low bits of a bin number.
+    fn truncate(bin: u32) -> Self;
+}
+
+macro_rules! code {
+    ($($type:ty),+) => {$(
+        impl Code for $type {
+            #[inline(always)]
+            fn truncate(bin: u32) -> Self {
+                bin as Self
+            }
+        }
+    )+};
+}
+code!(u8, u16, u32);
+
+/// The codes of several features, side by side in each row. The type proves that none reaches `bins`.
+pub struct CodeRows<C> {
+    codes: Buffer<C>,
+    lanes: usize,
+    bins: usize,
+}
+
+/// Some rows of a block, and what each row of that block adds to a histogram.
+#[derive(Clone, Copy)]
+pub struct Addends<'a> {
+    /// The position of the block's first row.
+    pub first: usize,
+    /// The rows, counted from `first`.
+    pub rows: &'a [u16],
+    /// A word for each row of the block.
+    pub words: &'a [i64],
+}
+
+impl<C: Code> CodeRows<C> {
+    /// Rows of `lanes` codes, which is 1, 8, 16 or 32.
+    pub fn new(codes: Buffer<C>, lanes: usize) -> Self {
+        assert!(matches!(lanes, 1 | 8 | 16 | 32));
+        let largest: u32 = codes.iter().fold(C::zeroed(), |largest, &code| largest.max(code)).into();
+        Self { codes, lanes, bins: largest as usize + 1 }
+    }
+
+    /// Adds each row's word to `cells[code * lanes + lane]`, for the lanes whose bits are set in `used`.
+    pub fn accumulate(&self, addends: Addends, used: u32, cells: &mut [i64]) {
+        match self.lanes {
+            1 => self.accumulate_lanes::<1>(addends, used, cells),
+            8 => self.accumulate_lanes::<8>(addends, used, cells),
+            16 => self.accumulate_lanes::<16>(addends, used, cells),
+            _ => self.accumulate_lanes::<32>(addends, used, cells),
+        }
+    }
+
+    #[inline(never)]
+    fn accumulate_lanes<const LANES: usize>(&self, addends: Addends, used: u32, cells: &mut [i64]) {
+        const AHEAD: usize = 24;
+        let Addends { first, rows, words } = addends;
+        assert!(cells.len() >= self.bins * LANES);
+        let codes = &self.codes.as_chunks::<LANES>().0[first..first + words.len()];
+        let fetch = |row: u16| {
+            prefetch(codes.as_ptr().wrapping_add(row.into()));
+            prefetch(words.as_ptr().wrapping_add(row.into()));
+        };
+        rows.iter().take(AHEAD).copied().for_each(fetch);
+        for (at, &row) in rows.iter().enumerate() {
+            fetch(rows[(at + AHEAD).min(rows.len() - 1)]);
+            let (word, codes) = (words[usize::from(row)], &codes[usize::from(row)]);
+            for (lane, &code) in codes.iter().enumerate() {
+                // The loop is unrolled and `used` does not change, so this branch is always predicted.
+                if used >> lane & 1 == 1 {
+                    // SAFETY: `new` found every code to be below `bins`, and `cells` has `bins` rows of lanes.
+                    let cell = unsafe { cells.get_unchecked_mut(code.into() as usize * LANES + lane) };
+                    *cell = cell.wrapping_add(word);
+                }
+            }
+        }
+    }
+}
+
+/// Moves the rows for which `goes_left` holds to the front, keeping their order, and says how many they are.
+///
+/// `goes_left` sees the rows in order, and `scratch` is at least as long as `rows`.
+#[inline]
+pub fn partition(rows: &mut [u16], scratch: &mut [u16], mut goes_left: impl FnMut(u16) -> bool) -> usize {
+    let scratch = &mut scratch[..rows.len()];
+    let mut left = 0;
+    for at in 0..rows.len() {
+        let row = rows[at];
+        // Writing to both sides and advancing one avoids a branch that could not be predicted.
+        // SAFETY: `left` rises by at most one a turn, so `left <= at`, and both slices are longer than `at`.
+        unsafe {
+            *rows.get_unchecked_mut(left) = row;
+            *scratch.get_unchecked_mut(at - left) = row;
+        }
+        left += usize::from(goes_left(row));
+    }
+    let right = &mut rows[left..];
+    right.copy_from_slice(&scratch[..right.len()]);
+    left
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Draw;
+
+    #[test]
+    fn histograms_match_a_plain_loop() {
+        for (lanes, used) in [(1, 1), (8, 0xff), (8, 0b101), (16, 0x3fff), (32, u32::MAX), (32, 0x8000_f00f)] {
+            let mut codes = Buffer::<u16>::zeroed(200 * lanes);
+            (0..).zip(codes.iter_mut()).for_each(|(at, code)| *code = Draw(0).with(at).below(300) as u16);
+            let (rows, words): (Vec<u16>, Vec<i64>) = ((0..150).step_by(3).collect(), (-70..80).collect());
+            let mut expected = vec![0; 300 * lanes];
+            for (row, lane) in rows.iter().flat_map(|&row| (0..lanes).map(move |lane| (usize::from(row), lane))) {
+                expected[usize::from(codes[(50 + row) * lanes + lane]) * lanes + lane] += words[row] * i64::from(used >> lane & 1);
+            }
+            let mut cells = vec![0; 300 * lanes];
+            CodeRows::new(codes, lanes).accumulate(Addends { first: 50, rows: &rows, words: &words }, used, &mut cells);
+            assert_eq!(cells, expected);
+        }
+    }
+
+    #[test]
+    fn partition_is_stable() {
+        for count in [0, 1, 2, 77] {
+            let goes_left = |row: u16| Draw(3).with(row.into()).unit() < 0.4;
+            let mut rows: Vec<u16> = (0..count).collect();
+            let (left, right): (Vec<u16>, Vec<u16>) = rows.iter().partition(|&&row| goes_left(row));
+            assert_eq!(partition(&mut rows, &mut [0; 77], goes_left), left.len());
+            assert_eq!(rows, [left, right].concat());
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! One node's sums for each bin of a few features.
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::{Backend, GradientSum, Packing};
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+struct CacheLine([i64; 8]);
+
+/// Sums laid out `[bin][lane]`, a lane being a feature, so that the search for a split runs across lanes.
+///
+/// A node within its packing's capacity keeps one packed word a cell. A larger one has three planes of cells: its
+/// gradients, hessians and counts.
+#[derive(Default)]
+pub struct Histogram {
+    lines: Vec<CacheLine>,
+    lanes: usize,
+    /// The layout of the words, unless there are three planes.
+    pub(crate) packing: Option<Packing>,
+}
+
+impl Histogram {
+    /// Makes this an empty histogram of the given shape, packed or not, keeping its memory.
+    pub fn reset(&mut self, bins: usize, lanes: usize, packing: Option<Packing>) {
+        self.lines.clear();
+        self.lines.resize((bins * lanes).div_ceil(8) * if packing.is_some() { 1 } else { 3 }, CacheLine([0; 8]));
+        (self.lanes, self.packing) = (lanes, packing);
+    }
+
+    /// Whether a cell is one word.
+    pub fn is_packed(&self) -> bool {
+        self.packing.is_some()
+    }
+
+    /// The number of lanes.
+    pub fn lanes(&self) -> usize {
+        self.lanes
+    }
+
+    /// The packed words, or the three planes in turn. Histograms of one shape merge by adding these.
+    pub fn words(&self) -> &[i64] {
+        bytemuck::cast_slice(&self.lines)
+    }
+
+    /// See [`Histogram::words`].
+    pub fn words_mut(&mut self) -> &mut [i64] {
+        bytemuck::cast_slice_mut(&mut self.lines)
+    }
+
+    /// The totals of one bin of one lane.
+    #[inline]
+    pub fn get(&self, bin: usize, lane: usize) -> GradientSum {
+        let (words, at) = (self.words(), bin * self.lanes + lane);
+        let plane = words.len() / 3;
+        match self.packing {
+            Some(packing) => packing.unpack(words[at]),
+            None => GradientSum { gradient: words[at], hessian: words[plane + at], rows: words[2 * plane + at] },
+        }
+    }
+
+    /// Adds a histogram of the same shape, which must be packed if this one is.
+    pub fn add(&mut self, other: &Self, backend: Backend) {
+        self.combine(other, backend, i64::wrapping_add);
+    }
+
+    /// Takes away a histogram of some of this one's rows, which must be packed if this one is.
+    pub fn subtract(&mut self, other: &Self, backend: Backend) {
+        self.combine(other, backend, i64::wrapping_sub);
+    }
+
+    #[inline(always)]
+    fn combine(&mut self, other: &Self, backend: Backend, combine: impl Fn(i64, i64) -> i64) {
+        let unpacking = other.packing.filter(|_| !self.is_packed());
+        let (ours, theirs) = (self.words_mut(), other.words());
+        assert_eq!(ours.len(), theirs.len() * if unpacking.is_some() { 3 } else { 1 });
+        backend.vectorize(
+            #[inline(always)]
+            || {
+                let Some(packing) = unpacking else {
+                    return ours.iter_mut().zip(theirs).for_each(|(ours, &theirs)| *ours = combine(*ours, theirs));
+                };
+                let (gradients, rest) = ours.split_at_mut(theirs.len());
+                let (hessians, counts) = rest.split_at_mut(theirs.len());
+                for (((gradient, hessian), rows), &word) in gradients.iter_mut().zip(hessians).zip(counts).zip(theirs) {
+                    let sum = packing.unpack(word);
+                    *gradient = combine(*gradient, sum.gradient);
+                    *hessian = combine(*hessian, sum.hessian);
+                    *rows = combine(*rows, sum.rows);
+                }
+            },
+        );
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Bound;
+
+    #[test]
+    fn counts_pass_two_to_the_thirty_one() {
+        let bound = Bound { each: 100, total: u64::MAX };
+        let packing = Packing::fitting(bound, bound);
+        let (mut part, mut whole) = (Histogram::default(), Histogram::default());
+        part.reset(2, 8, Some(packing));
+        whole.reset(2, 8, None);
+        part.words_mut()[11] = packing.pack(-100, 99) * packing.capacity() as i64;
+        for backend in Backend::available().into_iter().cycle().take(200_001) {
+            whole.add(&part, backend);
+        }
+        whole.subtract(&part, Backend::available()[0]);
+        let rows = 200_000 * packing.capacity() as i64;
+        assert!(rows > 1 << 32);
+        assert_eq!(whole.get(1, 3), GradientSum { gradient: -100 * rows, hessian: 99 * rows, rows });
+    }
+}

@@ -1,0 +1,177 @@
+//! From a row's floating-point gradient and hessian to integers.
+
+use crate::{Backend, Draw, Packing, math};
+
+/// A row's gradient and hessian. The hessian is not negative.
+pub type Derivatives = [f32; 2];
+
+/// How large some gradients, or some hessians, are.
+#[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
+pub struct Magnitudes {
+    largest_bits: u32,
+    /// A float's bits are nearly its logarithm, and unlike logarithms they add exactly.
+    coarse_bits: u64,
+    nonzero: u64,
+    rounded_total: f64,
+}
+
+impl Magnitudes {
+    /// The low bits that are dropped, so that a lane can add 2^16 values in 32 bits.
+    const DROPPED: u32 = 16;
+    const LANES: usize = 32;
+
+    /// Those of the gradients and of the hessians of up to 2^16 rows.
+    pub fn of(rows: &[Derivatives], backend: Backend) -> [Self; 2] {
+        assert!(rows.len() <= 1 << 16);
+        let (whole, rest) = rows.as_flattened().as_chunks::<{ Self::LANES }>();
+        let mut last = [0.0; Self::LANES];
+        last[..rest.len()].copy_from_slice(rest);
+        let [mut largest, mut coarse, mut nonzero] = [[0u32; Self::LANES]; 3];
+        let mut total = [0f32; Self::LANES];
+        backend.vectorize(
+            #[inline(always)]
+            || {
+                for chunks in [whole, &[last]] {
+                    for chunk in chunks {
+                        for lane in 0..Self::LANES {
+                            let magnitude = chunk[lane].abs();
+                            largest[lane] = largest[lane].max(magnitude.to_bits());
+                            coarse[lane] += magnitude.to_bits() >> Self::DROPPED;
+                            nonzero[lane] += magnitude.to_bits().min(1);
+                            total[lane] += magnitude;
+                        }
+                    }
+                }
+            },
+        );
+        let lane = |lane: usize| Self {
+            largest_bits: largest[lane],
+            coarse_bits: coarse[lane].into(),
+            nonzero: nonzero[lane].into(),
+            rounded_total: total[lane].into(),
+        };
+        [0, 1].map(|first| (first..Self::LANES).step_by(2).map(lane).fold(Self::default(), Self::merge))
+    }
+
+    /// Those of both sets of rows.
+    pub fn merge(self, other: Self) -> Self {
+        Self {
+            largest_bits: self.largest_bits.max(other.largest_bits),
+            coarse_bits: self.coarse_bits + other.coarse_bits,
+            nonzero: self.nonzero + other.nonzero,
+            rounded_total: self.rounded_total + other.rounded_total,
+        }
+    }
+
+    /// The largest magnitude, which is NaN if any is.
+    pub fn largest(self) -> f64 {
+        f32::from_bits(self.largest_bits).into()
+    }
+
+    /// Roughly the geometric mean of those that are not zero, and the same however the rows were divided.
+    pub fn typical(self) -> f64 {
+        f32::from_bits(((self.coarse_bits / self.nonzero.max(1)) as u32) << Self::DROPPED).into()
+    }
+
+    /// Whether all that are not zero are the same power of two, as unweighted hessians often are.
+    pub fn is_one_power_of_two(self) -> bool {
+        self.largest_bits.trailing_zeros() >= 23 && self.typical() == self.largest()
+    }
+
+    /// An upper bound on the sum of the magnitudes. It depends on how the rows were divided, so it may steer a
+    /// [`Packing`] and nothing else.
+    pub fn total_bound(self) -> f64 {
+        self.rounded_total * 1.001
+    }
+}
+
+/// Rounds one tree's derivatives to integers, up or down at random, so that those far below a step are right on
+/// average.
+#[derive(Clone, Copy, Debug)]
+pub struct Quantizer {
+    /// The steps in a unit of gradient and of hessian: powers of two that take no row past 2^30.
+    pub steps: [f32; 2],
+    /// The layout of the words.
+    pub packing: Packing,
+    /// The tree's draw.
+    pub draw: Draw,
+}
+
+impl Quantizer {
+    #[inline(always)]
+    fn round(&self, derivatives: Derivatives, row: u32) -> [i32; 2] {
+        let bits = self.draw.row_bits(row);
+        let round = |value: f32, bits: u32| {
+            // `max` also drops a NaN, which leaves nothing that the conversion cannot take.
+            let value = value.max(-1_073_741_824.0).min(1_073_741_824.0);
+            // SAFETY: the value is finite and within ±2^30.
+            let toward_zero: i32 = unsafe { value.to_int_unchecked() };
+            let (fraction, chance) = (value - toward_zero as f32, (bits as i32 as f32 + 0.5) / 65_536.0);
+            toward_zero + i32::from(fraction > chance) - i32::from(fraction < -chance)
+        };
+        [round(derivatives[0] * self.steps[0], bits >> 16), round(derivatives[1] * self.steps[1], bits & 0xffff)]
+    }
+
+    /// Writes each row's word, and under a wide packing its gradient. `first_row` is a global row number.
+    pub fn write(&self, rows: &[Derivatives], first_row: u64, words: &mut [i64], gradients: &mut [i64], backend: Backend) {
+        let (this, row) = (*self, |at: usize| (first_row as u32).wrapping_add(at as u32));
+        backend.vectorize(
+            #[inline(always)]
+            || {
+                let in_word = if this.packing.is_wide() { 0 } else { -1 };
+                for (at, (word, &derivatives)) in words.iter_mut().zip(rows).enumerate() {
+                    let [gradient, hessian] = this.round(derivatives, row(at));
+                    *word = this.packing.pack(gradient & in_word, hessian);
+                }
+                for (at, (gradient, &derivatives)) in gradients.iter_mut().zip(rows).enumerate() {
+                    *gradient = this.round(derivatives, row(at))[0].into();
+                }
+            },
+        );
+    }
+}
+
+/// The sums of the listed rows' gradients and hessians, each rounded to a multiple of `1 / steps`.
+///
+/// `steps` must take no row past 2^46, so that a block's sum fits.
+pub fn fine_sums(derivatives: &[Derivatives], rows: &[u16], steps: [f64; 2]) -> [i64; 2] {
+    rows.iter().fold([0; 2], |sums, &row| {
+        let pair = derivatives[usize::from(row)];
+        [0, 1].map(|which| sums[which] + math::round(f64::from(pair[which]) * steps[which]))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Bound;
+
+    #[test]
+    fn rounding_is_unbiased_and_the_same_on_every_back_end() {
+        let bound = Bound { each: 8, total: u64::MAX };
+        let quantizer = Quantizer { steps: [2.0, 4.0], packing: Packing::fitting(bound, bound), draw: Draw(7) };
+        let rows = vec![[-1.35, 0.005]; 50_001];
+        let words = |backend| {
+            let mut words = vec![0; rows.len()];
+            quantizer.write(&rows, 1 << 33, &mut words, &mut [], backend);
+            words
+        };
+        let all: Vec<_> = Backend::available().into_iter().map(words).collect();
+        assert!(all.iter().all(|words| *words == all[0]));
+        let sum = quantizer.packing.unpack(all[0].iter().sum());
+        assert!((sum.gradient + 135_003).abs() < 400 && (sum.hessian - 1000).abs() < 120, "{sum:?}");
+    }
+
+    #[test]
+    fn magnitudes_ignore_zeros_and_outliers() {
+        let mut rows = vec![[-3.0, 1.0]; 999];
+        rows.extend([[0.0, 0.0], [1e9, 1.0]]);
+        for backend in Backend::available() {
+            let [gradients, hessians] = Magnitudes::of(&rows, backend);
+            assert_eq!(gradients.largest(), 1e9);
+            assert!((3.0..3.1).contains(&gradients.typical()));
+            assert!(hessians.is_one_power_of_two() && !gradients.is_one_power_of_two());
+            assert!((1000.0..1002.0).contains(&hessians.total_bound()));
+        }
+    }
+}
