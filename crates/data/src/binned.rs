@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use lodgepole_kernels::{EdgeSearch, Interrupted, SCAN_LANES};
-use lodgepole_model::{FeatureId, Values};
+use lodgepole_model::{Condition, FeatureId, Split, Values};
 use serde::{Deserialize, Serialize};
 
-use crate::{Context, Halt, Panel, Shard, TILE, edges, panel};
+use crate::{Context, Halt, Panel, Router, Shard, TILE, edges, panel};
 
 /// How a feature's values map to bins. Bin 0 is for missing values.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -75,9 +75,21 @@ impl Binned {
         &self.panels
     }
 
-    /// A feature's panel and lane, if this participant holds it.
-    pub fn place(&self, feature: FeatureId) -> Option<(&Panel, usize)> {
-        self.places[feature.index()].map(|(panel, lane)| (&*self.panels[panel], lane))
+    /// What divides rows by a split, if this participant holds its feature. A threshold must be one of the edges, or
+    /// infinite.
+    pub fn router(&self, split: &Split) -> Option<Router<'_>> {
+        let (panel, lane) = self.places[split.feature.index()]?;
+        let bins = &self.bins[split.feature.index()];
+        let mut left = vec![false; bins.count()];
+        match (&split.condition, bins) {
+            (Condition::OneOf(levels), _) => levels.iter().for_each(|&level| left[level as usize + 1] = true),
+            (&Condition::AtMost(threshold), FeatureBins::Edges(edges)) if threshold < f64::INFINITY => {
+                left[..=edges.partition_point(|&edge| edge <= threshold)].fill(true);
+            }
+            (Condition::AtMost(_), _) => left.fill(true),
+        }
+        left[0] = split.goes_left(f64::NAN);
+        Some(Router { panel: &self.panels[panel], lane, left })
     }
 
     /// Agrees on bins for more features to learn from, and stores their cells.
@@ -106,7 +118,8 @@ impl Binned {
         let mut sources: Vec<_> = sources.iter().filter(|source| count(source) > 0).collect();
         sources.sort_by_key(|source| (source.levels.is_some(), Reverse(count(source).next_power_of_two())));
         let (narrow, tall): (Vec<_>, Vec<_>) = sources.into_iter().partition(|source| count(source) <= 256);
-        let (tall_categories, tall_numbers): (Vec<_>, Vec<_>) = tall.into_iter().partition(|source| source.levels.is_some());
+        let (tall_categories, tall_numbers): (Vec<_>, Vec<_>) =
+            tall.into_iter().partition(|source| source.levels.is_some());
 
         // Long rows use more of each cache line that a large table fetches. A small table is in the cache already,
         // and does better with a panel for each thread.
@@ -125,7 +138,13 @@ impl Binned {
         let bins = |source: &Source| &self.bins[source.feature.index()];
         let draft = |(lanes, sources): &(usize, Vec<&Source>)| {
             let tallest = sources.iter().map(|source| bins(source).count()).max().unwrap_or(0);
-            panel::draft(sources.iter().map(|source| source.feature).collect(), *lanes, tallest, self.shard.rows(), searched)
+            panel::draft(
+                sources.iter().map(|source| source.feature).collect(),
+                *lanes,
+                tallest,
+                self.shard.rows(),
+                searched,
+            )
         };
         let mut drafts: Vec<_> = layout.iter().map(draft).collect();
         let mut writers: Vec<Vec<_>> = self.shard.blocks().iter().map(|_| Vec::new()).collect();
@@ -137,7 +156,8 @@ impl Binned {
         let mut lanes = Vec::new();
         for (panel, (_, sources)) in layout.iter().enumerate() {
             for (lane, source) in sources.iter().enumerate() {
-                let search = if let FeatureBins::Edges(edges) = bins(source) { Some(EdgeSearch::new(edges)) } else { None };
+                let search =
+                    if let FeatureBins::Edges(edges) = bins(source) { Some(EdgeSearch::new(edges)) } else { None };
                 lanes.push((source, search, panel, lane));
             }
         }

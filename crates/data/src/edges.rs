@@ -79,7 +79,11 @@ impl Strays {
 }
 
 /// Reads several columns tile by tile, so that those of a row-major table share its cache lines.
-fn find_strays(columns: &[(&dyn Values, &Tally)], most: usize, interrupt: &Interrupt) -> Result<Vec<Vec<u64>>, Interrupted> {
+fn find_strays(
+    columns: &[(&dyn Values, &Tally)],
+    most: usize,
+    interrupt: &Interrupt,
+) -> Result<Vec<Vec<u64>>, Interrupted> {
     let mut strays: Vec<_> = columns.iter().map(|(_, sample)| Strays::new(sample, most)).collect();
     let (rows, mut tile) = (columns.first().map_or(0, |(values, _)| values.rows()), [0.0; TILE]);
     for start in (0..rows).step_by(TILE) {
@@ -98,7 +102,8 @@ fn cut(tally: &[(u64, u32)], max_bin: usize) -> Vec<f64> {
     let total: u64 = tally.iter().map(|(_, count)| u64::from(*count)).sum();
     let is_common = |count: u32| u64::from(count) * max_bin as u64 >= total;
     let mut common_left = tally.iter().filter(|(_, count)| is_common(*count)).count();
-    let mut rare_rows: u64 = tally.iter().filter(|(_, count)| !is_common(*count)).map(|(_, count)| u64::from(*count)).sum();
+    let mut rare_rows: u64 =
+        tally.iter().filter(|(_, count)| !is_common(*count)).map(|(_, count)| u64::from(*count)).sum();
     let (mut edges, mut in_bin) = (Vec::new(), 0);
     for (at, &[(low, count), (high, next_count)]) in tally.array_windows().enumerate() {
         let bins_left = max_bin - edges.len();
@@ -121,7 +126,12 @@ fn cut(tally: &[(u64, u32)], max_bin: usize) -> Vec<f64> {
 }
 
 /// The bins of each numeric column, agreed with the holders of its other rows.
-pub(crate) fn find(columns: &[&dyn Values], shard: &Shard, max_bin: usize, context: Context) -> Result<Vec<FeatureBins>, Halt> {
+pub(crate) fn find(
+    columns: &[&dyn Values],
+    shard: &Shard,
+    max_bin: usize,
+    context: Context,
+) -> Result<Vec<FeatureBins>, Halt> {
     let Context { grid, team, interrupt, .. } = context;
     let share = (64 * max_bin).max(1 << 14) as f64 / shard.total_rows() as f64;
     let sampled = |(_, global): &(usize, u64)| Draw(0).with(*global).unit() < share;
@@ -134,7 +144,8 @@ pub(crate) fn find(columns: &[&dyn Values], shard: &Shard, max_bin: usize, conte
         let mut tallies = grid.across_rows.reduce_each(tallies.into_iter().collect::<Result<_, _>>()?, merge)?;
 
         // A column with few values is read in full, so that the sample cannot lose a rare one.
-        let few: Vec<usize> = (0..columns.len()).filter(|&at| share < 1.0 && tallies[at].len() <= max_bin + 1).collect();
+        let few: Vec<usize> =
+            (0..columns.len()).filter(|&at| share < 1.0 && tallies[at].len() <= max_bin + 1).collect();
         let pairs: Vec<_> = few.iter().map(|&at| (columns[at], &tallies[at])).collect();
         let runs = pairs.chunks(pairs.len().div_ceil(team.threads()).max(1));
         let strays = team.map(runs, |run| find_strays(run, 4 * max_bin, interrupt));
@@ -161,7 +172,8 @@ mod tests {
 
     fn edges(values: Vec<f64>, max_bin: usize) -> Vec<f64> {
         let (team, interrupt) = (Team::new(1), Interrupt::default());
-        let context = Context { grid: Grid::SOLO, team: &team, backend: Backend::available()[0], interrupt: &interrupt };
+        let context =
+            Context { grid: Grid::SOLO, team: &team, backend: Backend::available()[0], interrupt: &interrupt };
         let shard = Shard::new(std::slice::from_ref(&(0..values.len() as u64)), context).unwrap();
         match find(&[&values], &shard, max_bin, context).unwrap().remove(0) {
             FeatureBins::Edges(edges) => edges.to_vec(),

@@ -46,7 +46,9 @@ pub fn infer_input(column: &Column, categorical: bool, context: Context) -> Resu
         Kind::Number | Kind::Boolean if !categorical => InputKind::Number,
         Kind::Instant { zone } => {
             let mut any = false;
-            each_tile(&*column.values, context.interrupt, |_, cells| any = any || cells.iter().any(|cell| !cell.is_nan()))?;
+            each_tile(&*column.values, context.interrupt, |_, cells| {
+                any = any || cells.iter().any(|cell| !cell.is_nan())
+            })?;
             if any { InputKind::Instant { zone: zone.clone() } } else { InputKind::Number }
         }
         _ => InputKind::Category { levels: Vec::new() },

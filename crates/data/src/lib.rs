@@ -13,7 +13,7 @@ pub use binned::{Binned, FeatureBins, Source};
 pub use levels::{infer_input, levels_of};
 use lodgepole_group::{Grid, GroupError};
 use lodgepole_kernels::{Backend, Interrupt, Interrupted, Team};
-pub use panel::Panel;
+pub use panel::{Panel, Router};
 pub use shard::{RowBlock, Shard};
 
 /// What a job runs on. None of it changes the model.

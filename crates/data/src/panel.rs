@@ -45,10 +45,20 @@ impl Panel {
     pub fn accumulate(&self, addends: Addends, used: u32, cells: &mut [i64]) {
         self.encoding.accumulate(addends, used, cells);
     }
+}
 
-    /// Moves to the front those of a block's rows whose bin in a lane is marked in `left`, and counts them.
-    pub fn partition(&self, block: &RowBlock, lane: usize, left: &[bool], rows: &mut [u16], scratch: &mut [u16]) -> usize {
-        self.encoding.partition(block, lane, left, rows, scratch)
+/// A split, in terms of one panel's bins.
+pub struct Router<'a> {
+    pub(crate) panel: &'a Panel,
+    pub(crate) lane: usize,
+    /// Whether each bin goes left.
+    pub(crate) left: Vec<bool>,
+}
+
+impl Router<'_> {
+    /// Moves to the front those of a block's rows that go left, keeping their order, and counts them.
+    pub fn partition(&self, block: &RowBlock, rows: &mut [u16], scratch: &mut [u16]) -> usize {
+        self.panel.encoding.partition(block, self.lane, &self.left, rows, scratch)
     }
 }
 
@@ -64,7 +74,13 @@ pub(crate) trait Draft: Send {
 }
 
 /// An empty panel with cells just wide enough. One that is not `searched` can only partition.
-pub(crate) fn draft(features: Vec<FeatureId>, lanes: usize, bins: usize, rows: usize, searched: bool) -> Box<dyn Draft> {
+pub(crate) fn draft(
+    features: Vec<FeatureId>,
+    lanes: usize,
+    bins: usize,
+    rows: usize,
+    searched: bool,
+) -> Box<dyn Draft> {
     let cells = [if searched { rows * lanes } else { 0 }, rows * features.len()];
     match bins {
         ..=0x100 => Box::new(DenseDraft::<u8> { features, lanes, bins, codes: cells.map(Buffer::zeroed) }),
@@ -84,7 +100,11 @@ impl<C: Code> Draft for DenseDraft<C> {
     fn writers<'a>(&'a mut self, shard: &'a Shard) -> Vec<Box<dyn BlockWriter + 'a>> {
         let ([rows, columns], lanes) = (&mut self.codes, self.lanes);
         let blocks = shard.split(rows).zip(shard.split(columns));
-        blocks.map(|((block, rows), (_, columns))| Box::new(DenseWriter { rows, columns, lanes, height: block.rows.len() }) as _).collect()
+        blocks
+            .map(|((block, rows), (_, columns))| {
+                Box::new(DenseWriter { rows, columns, lanes, height: block.rows.len() }) as _
+            })
+            .collect()
     }
 
     fn finish(self: Box<Self>) -> Panel {

@@ -35,9 +35,9 @@ impl Shard {
         all.retain(|range| !range.is_empty());
         all.sort_by_key(|range| range.start);
         let tiled = all.iter().try_fold(0, |end, range| (range.start == end).then_some(range.end));
-        let total_rows = tiled
-            .filter(|_| ranges.is_sorted_by_key(|range| range.start))
-            .ok_or_else(|| GroupError::OutOfStep("their ranges of rows overlap, leave a gap or are out of order".into()))?;
+        let total_rows = tiled.filter(|_| ranges.is_sorted_by_key(|range| range.start)).ok_or_else(|| {
+            GroupError::OutOfStep("their ranges of rows overlap, leave a gap or are out of order".into())
+        })?;
 
         let (mut blocks, mut held, threads) = (Vec::new(), 0, context.team.threads());
         for range in ranges.iter().filter(|range| !range.is_empty()) {

@@ -120,7 +120,8 @@ mod tests {
             let (rows, words): (Vec<u16>, Vec<i64>) = ((0..150).step_by(3).collect(), (-70..80).collect());
             let mut expected = vec![0; 300 * lanes];
             for (row, lane) in rows.iter().flat_map(|&row| (0..lanes).map(move |lane| (usize::from(row), lane))) {
-                expected[usize::from(codes[(50 + row) * lanes + lane]) * lanes + lane] += words[row] * i64::from(used >> lane & 1);
+                expected[usize::from(codes[(50 + row) * lanes + lane]) * lanes + lane] +=
+                    words[row] * i64::from(used >> lane & 1);
             }
             let mut cells = vec![0; 300 * lanes];
             CodeRows::new(codes, lanes).accumulate(Addends { first: 50, rows: &rows, words: &words }, used, &mut cells);

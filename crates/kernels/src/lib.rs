@@ -7,18 +7,17 @@
 mod backend;
 mod codes;
 mod histogram;
+pub mod math;
 mod memory;
 mod packing;
+pub mod predict;
 mod quantize;
 mod random;
 mod scan;
 mod search;
-pub mod math;
-pub mod predict;
 mod team;
 
 pub use backend::{Backend, BackendError};
-pub use team::{Interrupt, Interrupted, Team};
 pub use codes::{Addends, Code, CodeRows, partition};
 pub use histogram::Histogram;
 pub use memory::Buffer;
@@ -27,3 +26,4 @@ pub use quantize::{Derivatives, Magnitudes, Quantizer, fine_sums};
 pub use random::Draw;
 pub use scan::{Limits, SCAN_LANES, Scan};
 pub use search::EdgeSearch;
+pub use team::{Interrupt, Interrupted, Team};

@@ -29,6 +29,20 @@ impl<T: Pod> Buffer<T> {
         }
         Self(Storage::Heap(vec![T::zeroed(); len]))
     }
+
+    /// Room for `len` values, whatever they now are.
+    pub fn at_least(&mut self, len: usize) -> &mut [T] {
+        if self.len() < len {
+            *self = Self::zeroed(len);
+        }
+        &mut self[..len]
+    }
+}
+
+impl<T> Default for Buffer<T> {
+    fn default() -> Self {
+        Self(Storage::Heap(Vec::new()))
+    }
 }
 
 impl<T: Pod> Deref for Buffer<T> {

@@ -96,7 +96,11 @@ impl Packing {
     #[inline(always)]
     pub fn unpack(self, word: i64) -> GradientSum {
         let (hessian, rows) = self.masks();
-        GradientSum { gradient: word >> self.gradient_shift, hessian: (word & hessian) >> self.hessian_shift, rows: word & rows }
+        GradientSum {
+            gradient: word >> self.gradient_shift,
+            hessian: (word & hessian) >> self.hessian_shift,
+            rows: word & rows,
+        }
     }
 
     /// The bits below the gradient, and those below the hessian.
@@ -117,7 +121,8 @@ mod tests {
             let packing = Packing::fitting(bound(gradient), bound(hessian));
             let rows = packing.capacity() as i64;
             for gradient in [gradient, -gradient] {
-                let expected = GradientSum { gradient: i64::from(gradient) * rows, hessian: i64::from(hessian) * rows, rows };
+                let expected =
+                    GradientSum { gradient: i64::from(gradient) * rows, hessian: i64::from(hessian) * rows, rows };
                 assert_eq!(packing.unpack(packing.pack(gradient, hessian) * rows), expected);
             }
         }

@@ -113,7 +113,14 @@ impl Quantizer {
     }
 
     /// Writes each row's word, and under a wide packing its gradient. `first_row` is a global row number.
-    pub fn write(&self, rows: &[Derivatives], first_row: u64, words: &mut [i64], gradients: &mut [i64], backend: Backend) {
+    pub fn write(
+        &self,
+        rows: &[Derivatives],
+        first_row: u64,
+        words: &mut [i64],
+        gradients: &mut [i64],
+        backend: Backend,
+    ) {
         let (this, row) = (*self, |at: usize| (first_row as u32).wrapping_add(at as u32));
         backend.vectorize(
             #[inline(always)]

@@ -118,7 +118,11 @@ impl Scan<'_> {
                 |bin| {
                     let at = bin * stride + first;
                     let [gradient, hessian, rows] = [&cells[at], &cells[plane + at], &cells[2 * plane + at]];
-                    [i64x8::load_array_ref(simd, gradient), i64x8::load_array_ref(simd, hessian), i64x8::load_array_ref(simd, rows)]
+                    [
+                        i64x8::load_array_ref(simd, gradient),
+                        i64x8::load_array_ref(simd, hessian),
+                        i64x8::load_array_ref(simd, rows),
+                    ]
                 },
                 #[inline(always)]
                 |planes| planes,
@@ -158,11 +162,13 @@ impl Scan<'_> {
     #[inline(always)]
     fn score<S: Simd>(&self, simd: S, [gradient, hessian, rows]: [i64x8<S>; 3]) -> f64x8<S> {
         let Self { total, limits, .. } = self;
-        let (left_g, left_h, left_rows): (f64x8<S>, f64x8<S>, f64x8<S>) = (gradient.to_float(), hessian.to_float(), rows.to_float());
+        let (left_g, left_h, left_rows): (f64x8<S>, f64x8<S>, f64x8<S>) =
+            (gradient.to_float(), hessian.to_float(), rows.to_float());
         let right_g = f64x8::splat(simd, total.gradient as f64) - left_g;
         let right_h = f64x8::splat(simd, total.hessian as f64) - left_h;
         let right_rows = f64x8::splat(simd, total.rows as f64) - left_rows;
-        let mut allowed = left_rows.min(right_rows).simd_ge(limits.min_rows) & left_h.min(right_h).simd_ge(limits.min_hessian);
+        let mut allowed =
+            left_rows.min(right_rows).simd_ge(limits.min_rows) & left_h.min(right_h).simd_ge(limits.min_hessian);
         let (left_h, right_h) = (left_h + limits.lambda, right_h + limits.lambda);
         let score = if self.constrained {
             let (left, right) = (self.leaf(left_g, left_h), self.leaf(right_g, right_h));
@@ -218,19 +224,29 @@ mod tests {
     fn every_form_and_back_end_agrees_with_the_plain_formula() {
         for seed in 0..40 {
             let ((histograms, total), constrained) = (histograms(seed), seed % 4 < 2);
-            let free = Limits { lambda: 50.0, alpha: 0.0, min_rows: 25.0, min_hessian: 900.0, bounds: [f64::NEG_INFINITY, f64::INFINITY] };
+            let free = Limits {
+                lambda: 50.0,
+                alpha: 0.0,
+                min_rows: 25.0,
+                min_hessian: 900.0,
+                bounds: [f64::NEG_INFINITY, f64::INFINITY],
+            };
             let limits = if constrained { Limits { alpha: 30.0, bounds: [-0.1, 0.2], ..free } } else { free };
             let directions = std::array::from_fn(|lane| if constrained { (lane % 3) as f64 - 1.0 } else { 0.0 });
             let scan = |histogram| Scan { histogram, first_lane: 8, bins: 20, total, limits, directions, constrained };
             let first = scan(&histograms[0]).best(Backend::available()[0]);
-            for (scan, backend) in histograms.iter().map(scan).flat_map(|scan| Backend::available().into_iter().map(move |b| (scan, b))) {
+            for (scan, backend) in
+                histograms.iter().map(scan).flat_map(|scan| Backend::available().into_iter().map(move |b| (scan, b)))
+            {
                 assert_eq!(scan.best(backend), first);
                 let mut gains = [[0.0; SCAN_LANES]; 20];
                 scan.add_gains(1.0, &mut gains, backend);
                 for (lane, bin) in (0..SCAN_LANES).flat_map(|lane| (1..20).map(move |bin| (lane, bin))) {
                     let expected = plain(&scan, lane, bin);
                     assert!((gains[bin][lane] - (expected - 1.0).max(0.0)).abs() < 1e-9);
-                    assert!(expected <= first[lane].0 + 1e-9 && (bin != first[lane].1 || expected >= first[lane].0 - 1e-9));
+                    assert!(
+                        expected <= first[lane].0 + 1e-9 && (bin != first[lane].1 || expected >= first[lane].0 - 1e-9)
+                    );
                 }
             }
         }

@@ -1,5 +1,6 @@
 //! Why a job can fail.
 
+use lodgepole_data::Halt;
 use lodgepole_group::GroupError;
 use lodgepole_kernels::{BackendError, Interrupted};
 use lodgepole_model::{BindError, PredictError, TableError};
@@ -42,3 +43,27 @@ pub enum TrainError {
 }
 
 pub(crate) type Result<T> = std::result::Result<T, TrainError>;
+
+impl From<Halt> for TrainError {
+    fn from(halt: Halt) -> Self {
+        match halt {
+            Halt::Group(error) => error.into(),
+            Halt::Interrupted(error) => error.into(),
+        }
+    }
+}
+
+impl TrainError {
+    /// Says which rows an error about rows is about.
+    pub(crate) fn within(self, rows: &str) -> Self {
+        match self {
+            Self::Input(_) | Self::Table(_) | Self::Bind(_) => Self::Input(format!("in {rows}, {self}")),
+            other => other,
+        }
+    }
+}
+
+/// A parameter that is in range, but makes no sense in this job.
+pub(crate) fn unusable(name: &'static str, problem: impl Into<String>) -> TrainError {
+    ParamError::Unusable { name, problem: problem.into() }.into()
+}

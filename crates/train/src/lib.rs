@@ -3,10 +3,28 @@
 //! It knows nothing of files, sockets, Arrow or Python. It is handed a group of participants, and a single
 //! machine is a group of one.
 
+mod assemble;
+mod assess;
+mod booster;
+mod continuing;
 mod error;
+mod grow;
 mod job;
+mod loss;
 pub mod params;
+mod prepare;
+mod scoring;
+mod stopping;
+mod trainer;
 
+pub use assess::{CrossValidation, Evaluation, cross_validate, evaluate, predict_interval};
 pub use error::TrainError;
-pub use job::{CallerError, CustomMetric, CustomObjective, Event, Examples, Job, Observer, Roles, Score, Task, Trained};
+pub use job::{
+    CallerError, CustomMetric, CustomObjective, Event, Examples, Job, Observer, Roles, Score, Task, Trained,
+};
 pub use params::{ParamError, Params};
+pub use trainer::{Seat, State, Trainer, fit, fit_at};
+
+fn knob(name: &str, default: f64) -> f64 {
+    std::env::var(format!("K_{name}")).map_or(default, |value| value.parse().unwrap())
+}

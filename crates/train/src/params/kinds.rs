@@ -152,14 +152,14 @@ field!(Choice => String, self, Shape::Words(self.0), format!("one of {}", self.0
 
 pub(super) struct Column;
 field!(Column => ColumnRef, self, Shape::Either(vec![Shape::Text, Shape::Integer]), "column names or positions",
-    |value| match value {
-        Value::Integer(position) => usize::try_from(*position).ok().map(ColumnRef::Position),
-        _ => text(value).map(|name| ColumnRef::Name(name.to_owned())),
-    },
-    |typed| match typed {
-        ColumnRef::Name(name) => Value::Text(name.clone()),
-        ColumnRef::Position(position) => Value::Integer(*position as i64),
-    });
+|value| match value {
+    Value::Integer(position) => usize::try_from(*position).ok().map(ColumnRef::Position),
+    _ => text(value).map(|name| ColumnRef::Name(name.to_owned())),
+},
+|typed| match typed {
+    ColumnRef::Name(name) => Value::Text(name.clone()),
+    ColumnRef::Position(position) => Value::Integer(*position as i64),
+});
 
 pub(super) struct Duration;
 field!(Duration => std::time::Duration, self, Shape::Either(vec![Shape::Number, Shape::Text]),
@@ -174,21 +174,21 @@ field!(Duration => std::time::Duration, self, Shape::Either(vec![Shape::Number, 
 
 pub(super) struct ClassWeights;
 field!(ClassWeights => ClassWeight, self,
-    Shape::Either(vec![Shape::Words(&["balanced"]), Shape::Map(Box::new(Shape::Number))]),
-    "balanced, or a weight of at least 0 for each label",
-    |value| {
-        if text(value) == Some("balanced") {
-            return Some(ClassWeight::Balanced);
-        }
-        let weigh = |(label, weight)| Some((label, Number::at_least(0.0).parse(&weight)?));
-        entries(value)?.into_iter().map(weigh).collect::<Option<_>>().map(ClassWeight::ByLabel)
-    },
-    |typed| match typed {
-        ClassWeight::Balanced => Value::Text("balanced".into()),
-        ClassWeight::ByLabel(all) => {
-            Value::Map(all.iter().map(|(label, weight)| (label.clone(), Value::Number(*weight))).collect())
-        }
-    });
+Shape::Either(vec![Shape::Words(&["balanced"]), Shape::Map(Box::new(Shape::Number))]),
+"balanced, or a weight of at least 0 for each label",
+|value| {
+    if text(value) == Some("balanced") {
+        return Some(ClassWeight::Balanced);
+    }
+    let weigh = |(label, weight)| Some((label, Number::at_least(0.0).parse(&weight)?));
+    entries(value)?.into_iter().map(weigh).collect::<Option<_>>().map(ClassWeight::ByLabel)
+},
+|typed| match typed {
+    ClassWeight::Balanced => Value::Text("balanced".into()),
+    ClassWeight::ByLabel(all) => {
+        Value::Map(all.iter().map(|(label, weight)| (label.clone(), Value::Number(*weight))).collect())
+    }
+});
 
 /// A list, one item alone, or text in which this character separates the items.
 pub(super) struct ListOf<F>(pub char, pub F);
@@ -207,7 +207,9 @@ impl<F: Field> Field for ListOf<F> {
     fn parse(&self, value: &Value) -> Option<Self::Type> {
         match value {
             Value::List(items) => items.iter().map(|item| self.1.parse(item)).collect(),
-            Value::Text(text) => text.split(self.0).map(|item| self.1.parse(&Value::Text(item.trim().into()))).collect(),
+            Value::Text(text) => {
+                text.split(self.0).map(|item| self.1.parse(&Value::Text(item.trim().into()))).collect()
+            }
             _ => Some(vec![self.1.parse(value)?]),
         }
     }
@@ -234,7 +236,10 @@ impl<F: Field> Field for MapOf<F> {
     fn parse(&self, value: &Value) -> Option<Self::Type> {
         let items = match (entries(value), value) {
             (Some(entries), _) => {
-                return entries.iter().map(|(name, item)| Some((ColumnRef::Name(name.clone()), self.0.parse(item)?))).collect();
+                return entries
+                    .iter()
+                    .map(|(name, item)| Some((ColumnRef::Name(name.clone()), self.0.parse(item)?)))
+                    .collect();
             }
             (None, Value::List(items)) => items.clone(),
             (None, _) => text(value)?.split(',').map(|item| Value::Text(item.into())).collect(),
@@ -246,7 +251,8 @@ impl<F: Field> Field for MapOf<F> {
         if typed.iter().enumerate().all(|(at, (column, _))| *column == ColumnRef::Position(at)) {
             return Value::List(typed.iter().map(|(_, item)| self.0.value(item)).collect());
         }
-        let key = |column: &ColumnRef| if let ColumnRef::Name(name) = column { name.clone() } else { column.to_string() };
+        let key =
+            |column: &ColumnRef| if let ColumnRef::Name(name) = column { name.clone() } else { column.to_string() };
         Value::Map(typed.iter().map(|(column, item)| (key(column), self.0.value(item))).collect())
     }
 }
@@ -280,7 +286,11 @@ impl<F: Field> Field for OrUnset<F> {
     }
 
     fn parse(&self, value: &Value) -> Option<Self::Type> {
-        if *value == Value::None || text(value) == Some("auto") { Some(None) } else { self.field.parse(value).map(Some) }
+        if *value == Value::None || text(value) == Some("auto") {
+            Some(None)
+        } else {
+            self.field.parse(value).map(Some)
+        }
     }
 
     fn value(&self, typed: &Self::Type) -> Value {

@@ -1,0 +1,161 @@
+//! Judging a model on rows with labels, and a job by cross-validation.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use lodgepole_data::Context;
+use lodgepole_group::Grid;
+use lodgepole_kernels::{Backend, Interrupt, Team};
+use lodgepole_metrics::{Metric, confusion};
+use lodgepole_model::{Classes, Objective, PredictOptions, Predictions, Predictor, Table};
+
+use crate::error::{Result, unusable};
+use crate::prepare::{Folds, Role, Truth, fold_request, strata, understand, unordered_shard};
+use crate::scoring::{link, named, problem};
+use crate::{Examples, Job, Task, TrainError, fit};
+
+/// How a model did on some rows.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Evaluation {
+    /// The number of rows.
+    pub rows: usize,
+    /// Each metric's name and value, which is NaN if these rows leave it undefined.
+    pub metrics: Vec<(String, f64)>,
+    /// For one target with classes, the rows of each actual class that were predicted to be of each.
+    pub confusion: Option<Vec<Vec<u64>>>,
+}
+
+fn alone<R>(interrupt: &Interrupt, work: impl FnOnce(Context) -> Result<R>) -> Result<R> {
+    work(Context { grid: Grid::SOLO, team: &Team::new(1), backend: Backend::from_env()?, interrupt })
+}
+
+/// Scores a model by the named metrics or, if none is named, by all that fit its task.
+pub fn evaluate(predictor: &Predictor, examples: &Examples, metrics: &[String]) -> Result<Evaluation> {
+    let (model, options) =
+        (predictor.model(), PredictOptions { offsets: examples.offsets.clone(), ..PredictOptions::default() });
+    let task =
+        if model.objective == Objective::Custom && examples.query.is_some() { Task::Ranking } else { Task::of(model) };
+    let problem = problem(task, &model.objective);
+    let metrics = if metrics.is_empty() { Metric::fitting(&problem) } else { named(metrics, &problem)? };
+    alone(&options.interrupt, |context| {
+        let shard = unordered_shard(examples.features.rows(), context)?;
+        let truth = Truth::read(examples, &model.targets, &model.objective, &shard, context)?;
+        let predictions =
+            link(model, predictor.margins(&examples.features, &options)?.values, model.outputs(), context.backend);
+        let scored = truth.beside(&predictions, model.outputs());
+        Ok(Evaluation {
+            rows: shard.rows(),
+            metrics: metrics.iter().map(|metric| (metric.name(), metric.exact(&scored, context.backend))).collect(),
+            confusion: (task == Task::Classification && model.targets.len() == 1).then(|| confusion(&scored)),
+        })
+    })
+}
+
+/// How a job's models did on rows that played no part in making them.
+#[derive(Clone, Debug)]
+pub struct CrossValidation {
+    /// Each fold's scores.
+    pub folds: Vec<Evaluation>,
+    /// Each row's predictions, which are NaN if it was never held out.
+    pub predictions: Predictions,
+    /// The fold that held each row out.
+    pub fold_of_row: Vec<Option<u32>>,
+    /// The classes of the first target.
+    pub classes: Option<Classes>,
+}
+
+/// Runs the whole job once for each of `n_folds` folds, 5 by default, without that fold's rows. Any stopping uses
+/// inner folds, so the scores have none of the optimism of choosing a round.
+pub fn cross_validate(job: &Job) -> Result<CrossValidation> {
+    job.params.check()?;
+    let (examples, rows) = (&job.examples, job.examples.features.rows());
+    let (shard, folds, task, targets) = alone(&job.interrupt, |context| {
+        let shard = unordered_shard(rows, context)?;
+        let (task, targets, objective) = understand(job, &shard, context)?;
+        let truth = Truth::read(examples, &targets, &objective, &shard, context)?;
+        let mut request = fold_request(&job.params, examples, rows as u64, strata(&targets));
+        request.folds = job.params.n_folds.unwrap_or(5) as usize;
+        let folds = Folds::new(examples, &truth, request, &shard, context)?;
+        Ok((shard, folds, task, targets))
+    })?;
+    if !folds.judges(0) {
+        return Err(TrainError::Input("there are too few rows or groups to hold any out: give at least two".into()));
+    }
+
+    let (predictions, classes) = (Predictions { values: Vec::new(), width: 0 }, targets[0].classes.clone());
+    let mut result = CrossValidation { folds: Vec::new(), predictions, fold_of_row: vec![None; rows], classes };
+    for fold in 0..folds.count() {
+        let mut inner = Job {
+            examples: examples.take(folds.rows(fold, Role::Learn, &shard).into()),
+            task: Some(task),
+            ..job.clone()
+        };
+        (inner.params.n_folds, inner.examples.fold) = (None, None);
+        if job.params.n_estimators.is_some() {
+            (inner.examples.group, inner.examples.time) = (None, None);
+            inner.params.eval_metric.take_if(|_| job.eval_sets.is_empty());
+        } else if examples.fold.is_some() && folds.count() > 2 {
+            inner.examples.fold = examples.take(folds.rows(fold, Role::Learn, &shard).into()).fold;
+        }
+        let model = fit(&inner, &mut |_| ControlFlow::Continue(()))?.model;
+        if model.targets != targets {
+            return Err(TrainError::Input(format!(
+                "a class has all its rows in fold {fold}: drop or merge the rarest classes"
+            )));
+        }
+        let held_out: Arc<[usize]> = folds.rows(fold, Role::Judge, &shard).into();
+        let (predictor, judged) = (Predictor::new(Arc::new(model))?, examples.take(Arc::clone(&held_out)));
+        result.folds.push(evaluate(&predictor, &judged, job.params.eval_metric.as_deref().unwrap_or_default())?);
+        let options = PredictOptions { offsets: judged.offsets.clone(), ..PredictOptions::default() };
+        let Predictions { values, width } = predictor.predict(&judged.features, &options)?;
+        result.predictions.width = width;
+        result.predictions.values.resize(rows * width, f64::NAN);
+        for (&row, predicted) in held_out.iter().zip(values.chunks(width)) {
+            result.predictions.values[row * width..][..width].copy_from_slice(predicted);
+            result.fold_of_row[row] = Some(fold as u32);
+        }
+    }
+    Ok(result)
+}
+
+/// For each row and target, the lower and upper ends of an interval that holds about `coverage` of new labels.
+///
+/// It is the prediction plus two quantiles of the errors on held-out rows, so the coverage holds over all rows and
+/// not for each kind of row.
+pub fn predict_interval(
+    predictor: &Predictor,
+    table: &Table,
+    coverage: f64,
+    options: &PredictOptions,
+) -> Result<Predictions> {
+    let model = predictor.model();
+    if !(coverage > 0.0 && coverage < 1.0) {
+        return Err(unusable("coverage", format!("must be above 0 and below 1, not {coverage}")));
+    }
+    if model.residuals.is_empty() {
+        let advice = "train a regression with one prediction a target, with n_estimators=\"auto\" or an eval_set";
+        return Err(TrainError::Input(format!("this model has no held-out errors to make intervals from: {advice}")));
+    }
+    let ends = |residuals: &lodgepole_model::Residuals| {
+        // A new error falls in any of the rows + 1 gaps between those seen with equal chance.
+        let (rows, quantiles) = (residuals.rows as f64, &residuals.quantiles);
+        let tail = (((rows + 1.0) * (1.0 - coverage) / 2.0 - 1.0) / (rows - 1.0).max(1.0)).clamp(0.0, 0.5);
+        [tail, 1.0 - tail].map(|share| {
+            let at = share * (quantiles.len() - 1) as f64;
+            quantiles[at as usize] + at.fract() * (quantiles[at.ceil() as usize] - quantiles[at as usize])
+        })
+    };
+    let ends: Vec<[f64; 2]> = model.residuals.iter().map(ends).collect();
+    let least = if matches!(model.objective, Objective::Poisson | Objective::Gamma | Objective::Tweedie { .. }) {
+        0.0
+    } else {
+        f64::NEG_INFINITY
+    };
+    let Predictions { values, width } = predictor.predict(table, options)?;
+    let values = values
+        .iter()
+        .zip(ends.iter().cycle())
+        .flat_map(|(value, ends)| ends.map(|end| (value + end).max(least)))
+        .collect();
+    Ok(Predictions { values, width: 2 * width })
+}

@@ -1,0 +1,78 @@
+//! Splitting a category into two sets of levels.
+//!
+//! The best division of levels is a cut in their order by gradient over hessian (Fisher, 1958). Left unchecked
+//! it fits noise, as there are so many divisions to choose from. So a level needs some rows before it is ordered,
+//! its ratio is shrunk towards the leaf's, a split names a bounded number of levels from one end of the order, and
+//! it pays an extra L2 penalty. Levels that are not named, the unknown ones among them, go right.
+
+use lodgepole_kernels::{GradientSum, Histogram, Limits};
+
+use super::Grower;
+use super::search::{Leaf, Test};
+
+/// The most levels that one split names.
+const MOST_NAMED: usize = 32;
+/// The rows that a level needs, and the rows' worth of shrinkage and of penalty, unless leaves may be tiny.
+const CAUTION_ROWS: u64 = 10;
+/// With no more levels than this in play there are few divisions, and no need for the penalty.
+const FEW_LEVELS: usize = 4;
+
+impl Grower<'_> {
+    /// The best set of one lane's bins, and what it gains beyond the leaves' hurdles.
+    pub(super) fn best_levels(
+        &self,
+        leaves: &[Leaf],
+        histograms: &[&Histogram],
+        lane: usize,
+        levels: usize,
+    ) -> (f64, Test) {
+        let rules = self.seedling.rules;
+        let least_rows = CAUTION_ROWS.min(rules.min_child_samples.div_ceil(2)) as i64;
+        let caution = least_rows as f64 * rules.hessian_unit * self.rounded.steps[1];
+
+        // A level's gradient is taken beyond what its leaves' own values account for.
+        let means: Vec<f64> = leaves.iter().map(|leaf| leaf.sum.gradient as f64 / leaf.sum.hessian as f64).collect();
+        let mut order = Vec::with_capacity(levels.min(256) + 1);
+        for bin in 0..=levels {
+            let (mut excess, mut total) = (0.0, GradientSum::default());
+            for (histogram, mean) in histograms.iter().zip(&means) {
+                let cell = histogram.get(bin, lane);
+                (excess, total) = (excess + (cell.gradient as f64 - cell.hessian as f64 * mean), total + cell);
+            }
+            if total.rows >= least_rows {
+                order.push((excess / (total.hessian as f64 + caution), bin));
+            }
+        }
+        let by_ratio = |a: &(f64, usize), b: &(f64, usize)| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1));
+        if let Some(middle @ 1..) = order.len().checked_sub(2 * MOST_NAMED) {
+            order.select_nth_unstable_by(MOST_NAMED, by_ratio);
+            order[MOST_NAMED..].select_nth_unstable_by(middle, by_ratio);
+            order.drain(MOST_NAMED..MOST_NAMED + middle);
+        }
+        order.sort_unstable_by(by_ratio);
+
+        let penalty = if order.len() > FEW_LEVELS { caution } else { 0.0 };
+        let named = order.len().div_ceil(2);
+        let end = |from_top: bool, at: usize| order[if from_top { order.len() - 1 - at } else { at }].1;
+        let mut best = (0.0, false, 0);
+        for from_top in [false, true] {
+            let mut gains = [0.0; MOST_NAMED];
+            for (leaf, histogram) in leaves.iter().zip(histograms) {
+                let (limits, mut left) =
+                    (Limits { lambda: leaf.limits.lambda + penalty, ..leaf.limits }, GradientSum::default());
+                for (at, gain) in gains[..named].iter_mut().enumerate() {
+                    left = left + histogram.get(end(from_top, at), lane);
+                    *gain += limits
+                        .split_score(left, leaf.sum - left, 0.0)
+                        .map_or(0.0, |score| (score - leaf.hurdle).max(0.0));
+                }
+            }
+            best = (1..)
+                .zip(gains)
+                .fold(best, |best, (count, gain)| if gain > best.0 { (gain, from_top, count) } else { best });
+        }
+        let mut bins: Vec<usize> = (0..best.2).map(|at| end(best.1, at)).collect();
+        bins.sort_unstable();
+        (best.0, Test::Among(bins))
+    }
+}

@@ -1,0 +1,190 @@
+//! Building nodes' histograms, across threads and across the holders of other rows.
+
+use std::ops::Range;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use lodgepole_kernels::{Addends, Histogram};
+
+use super::Grower;
+use crate::error::Result;
+
+/// A thread's part of a node must have this many rows to pay for merging its histogram.
+const LEAST_PART_ROWS: usize = 1024;
+
+/// Histograms that are free for reuse: for each panel, the unpacked and the packed.
+#[derive(Default)]
+pub(super) struct Spares(Vec<Mutex<[Vec<Histogram>; 2]>>);
+
+impl Spares {
+    pub fn make_room(&mut self, panels: usize) {
+        self.0.resize_with(panels.max(self.0.len()), Mutex::default);
+    }
+
+    fn of(&self, panel: usize) -> MutexGuard<'_, [Vec<Histogram>; 2]> {
+        self.0[panel].lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn give_one(&self, panel: usize, histogram: Histogram) {
+        self.of(panel)[usize::from(histogram.is_packed())].push(histogram);
+    }
+
+    /// Takes back a node's histograms.
+    pub fn give(&self, histograms: Vec<Histogram>) {
+        histograms.into_iter().enumerate().for_each(|(panel, histogram)| self.give_one(panel, histogram));
+    }
+}
+
+/// A node whose histograms are built from its rows, and a sibling that gets what is left of their parent's.
+pub(super) struct Family {
+    pub built: usize,
+    pub sibling: Option<usize>,
+    pub inherited: Vec<Histogram>,
+}
+
+impl Family {
+    pub fn root() -> Self {
+        Self { built: 0, sibling: None, inherited: Vec::new() }
+    }
+
+    pub fn members(&self) -> impl Iterator<Item = usize> + use<> {
+        [self.built].into_iter().chain(self.sibling)
+    }
+}
+
+/// The work on one panel of one family.
+struct Task {
+    panel: usize,
+    family: usize,
+    built: Option<Histogram>,
+    parts: Vec<Histogram>,
+    inherited: Option<Histogram>,
+}
+
+impl Grower<'_> {
+    fn empty(&self, panel: usize, packed: bool) -> Histogram {
+        let shape = &self.seedling.table.panels()[panel];
+        let mut histogram = self.spares.of(panel)[usize::from(packed)].pop().unwrap_or_default();
+        // A panel with no feature in this tree keeps its place, but has no cells.
+        let bins = if self.features.lanes[panel] == 0 { 0 } else { shape.bins };
+        histogram.reset(bins, shape.lanes, packed.then_some(self.rounded.packing));
+        histogram
+    }
+
+    /// The histogram of a node's rows in some blocks. Its form follows from the node's rows on all participants.
+    fn histogram(&self, node: usize, panel: usize, blocks: Range<usize>) -> Histogram {
+        let (table, packing, used) = (self.seedling.table, self.rounded.packing, self.features.lanes[panel]);
+        let capacity = packing.capacity() as usize;
+        let mut whole =
+            (packing.is_wide() || self.nodes[node].sum.rows as usize > capacity).then(|| self.empty(panel, false));
+        let (mut packed, mut room) = (self.empty(panel, true), capacity);
+        let codes = &table.panels()[panel];
+        for (at, block) in blocks.map(|at| (at, &table.shard().blocks()[at])).filter(|_| used != 0) {
+            let (first, mut rows) = (block.rows.start, self.rows.of(at, node));
+            if let Some(whole) = whole.as_mut().filter(|_| packing.is_wide()) {
+                // The first plane is the gradients'.
+                let words = &self.rounded.gradients[block.rows.clone()];
+                codes.accumulate(Addends { first, rows, words }, used, whole.words_mut());
+            }
+            while !rows.is_empty() && self.context.interrupt.check().is_ok() {
+                if let (0, Some(whole)) = (room, &mut whole) {
+                    whole.add(&packed, self.context.backend);
+                    packed.words_mut().fill(0);
+                    room = capacity;
+                }
+                let (run, rest) = rows.split_at(room.min(rows.len()));
+                let words = &self.rounded.words[block.rows.clone()];
+                codes.accumulate(Addends { first, rows: run, words }, used, packed.words_mut());
+                (rows, room) = (rest, room - run.len());
+            }
+        }
+        let Some(mut whole) = whole else { return packed };
+        whole.add(&packed, self.context.backend);
+        self.spares.give_one(panel, packed);
+        whole
+    }
+
+    /// Where the panels alone cannot keep the threads evenly busy, builds the larger nodes in parts, by blocks.
+    /// A group always builds here, as it has to add everyone's histograms before it can go on.
+    fn build_parts(&self, families: &[Family], tasks: &mut [Task]) {
+        let (threads, panels) = (self.context.team.threads(), self.seedling.table.panels().len());
+        let (blocks, solo) = (self.seedling.table.shard().blocks().len(), self.context.grid.across_rows.is_solo());
+        let most = if panels % threads == 0 || panels >= 4 * threads { 1 } else { threads.min(blocks) };
+        let mut parts = Vec::new();
+        for (at, task) in tasks.iter().enumerate() {
+            let node = families[task.family].built;
+            let count = most.min(self.rows.count(node) / LEAST_PART_ROWS).max(1);
+            if count > 1 || !solo {
+                parts.extend(
+                    (0..count).map(|part| (blocks * part / count..blocks * (part + 1) / count, at, node, task.panel)),
+                );
+            }
+        }
+        parts.sort_by_key(|(blocks, ..)| blocks.start);
+        let built = self.context.team.map(parts, |(blocks, at, node, panel)| (at, self.histogram(node, panel, blocks)));
+        built.into_iter().for_each(|(at, histogram)| tasks[at].parts.push(histogram));
+    }
+
+    /// The task's built histogram, from its parts if it has any.
+    fn merged(&self, task: &mut Task, node: usize) -> Histogram {
+        let whole = || self.histogram(node, task.panel, 0..self.seedling.table.shard().blocks().len());
+        let mut merged = task.built.take().or_else(|| task.parts.pop()).unwrap_or_else(whole);
+        for part in task.parts.drain(..) {
+            merged.add(&part, self.context.backend);
+            self.spares.give_one(task.panel, part);
+        }
+        merged
+    }
+
+    /// Adds the other participants' histograms to ours, in one exchange.
+    fn exchange(&self, families: &[Family], tasks: &mut [Task]) -> Result<()> {
+        self.context.team.map(&mut *tasks, |task| task.built = Some(self.merged(task, families[task.family].built)));
+        let mut words = tasks.iter().flat_map(|task| &task.built).map(Histogram::words).collect::<Vec<_>>().concat();
+        self.context.interrupt.check()?;
+        self.context.grid.across_rows.sum(&mut words)?;
+        let mut rest = &words[..];
+        for ours in tasks.iter_mut().flat_map(|task| &mut task.built).map(Histogram::words_mut) {
+            let (sums, later) = rest.split_at(ours.len());
+            ours.copy_from_slice(sums);
+            rest = later;
+        }
+        Ok(())
+    }
+
+    /// Gives each family's members their histograms. `visit` sees each panel's while it is still in the cache of the
+    /// thread that made it.
+    pub(super) fn build<T: Send>(
+        &mut self,
+        mut families: Vec<Family>,
+        visit: impl Fn(&Self, usize, usize, &Histogram) -> Option<T> + Sync,
+    ) -> Result<Vec<T>> {
+        // Panel by panel, so that a thread keeps to the same panels from step to step.
+        let mut inherited: Vec<_> =
+            families.iter_mut().map(|family| std::mem::take(&mut family.inherited).into_iter()).collect();
+        let mut tasks = Vec::new();
+        for panel in 0..self.seedling.table.panels().len() {
+            let task = |(family, inherited)| Task { panel, family, built: None, parts: Vec::new(), inherited };
+            tasks.extend(inherited.iter_mut().map(Iterator::next).enumerate().map(task));
+        }
+        self.build_parts(&families, &mut tasks);
+        if !self.context.grid.across_rows.is_solo() {
+            self.exchange(&families, &mut tasks)?;
+        }
+        let done = self.context.team.map(tasks, |mut task| {
+            let Family { built: node, sibling, .. } = families[task.family];
+            let panel = task.panel;
+            let finish = |node, histogram| (node, visit(self, panel, node, &histogram), histogram);
+            let built = finish(node, self.merged(&mut task, node));
+            let sibling = sibling.zip(task.inherited).map(|(sibling, mut histogram)| {
+                histogram.subtract(&built.2, self.context.backend);
+                finish(sibling, histogram)
+            });
+            [Some(built), sibling]
+        });
+        self.context.interrupt.check()?;
+        let keep = |(node, found, histogram): (usize, _, _)| {
+            self.nodes[node].histograms.push(histogram);
+            found
+        };
+        Ok(done.into_iter().flatten().flatten().filter_map(keep).collect())
+    }
+}

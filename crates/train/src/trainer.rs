@@ -1,0 +1,216 @@
+//! Training as a state that is advanced a round at a time.
+
+use std::ops::{ControlFlow, Range};
+use std::time::Instant;
+
+use lodgepole_data::Context;
+use lodgepole_group::Grid;
+use lodgepole_kernels::{Backend, Team};
+use serde::{Deserialize, Serialize};
+
+use crate::booster::{Booster, Learned, Shared};
+use crate::error::Result;
+use crate::prepare::Prepared;
+use crate::{Event, Job, Observer, Score, TrainError, Trained, assemble};
+
+/// A booster whose rate has been halved this often is not going to settle.
+const MOST_RESTARTS: u32 = 12;
+
+/// Where a participant sits in a job, and how it works. None of this changes the model.
+#[derive(Clone)]
+pub struct Seat<'a> {
+    /// The other participants.
+    pub grid: Grid<'a>,
+    /// The rows of the whole table that the job's examples are, ascending.
+    pub rows: Vec<Range<u64>>,
+    /// The columns of the whole table that the job's features are.
+    pub columns: Vec<usize>,
+    /// The instruction set.
+    pub backend: Backend,
+    /// The most leaves to expand in a step. It must be the same for all participants.
+    pub leaf_batch: Option<usize>,
+}
+
+impl Seat<'_> {
+    /// The seat of a participant that has the whole table.
+    pub fn alone(job: &Job) -> Result<Seat<'static>> {
+        let features = &job.examples.features;
+        let rows = std::iter::once(0..features.rows() as u64).collect();
+        Ok(Seat {
+            grid: Grid::SOLO,
+            rows,
+            columns: (0..features.columns().len()).collect(),
+            backend: Backend::from_env()?,
+            leaf_batch: None,
+        })
+    }
+}
+
+/// All that training has done so far. It is the same on every participant, and holds nothing for each row.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct State {
+    round: u64,
+    boosters: Vec<Learned>,
+}
+
+/// One participant's part in training.
+pub struct Trainer<'a> {
+    job: &'a Job<'a>,
+    seat: Seat<'a>,
+    team: Team,
+    shared: Shared<'a>,
+    /// Fold by fold, with one of each shape.
+    boosters: Vec<Booster>,
+    round: u64,
+}
+
+fn context<'a>(job: &'a Job, seat: &'a Seat, team: &'a Team) -> Context<'a> {
+    Context { grid: seat.grid, team, backend: seat.backend, interrupt: &job.interrupt }
+}
+
+impl<'a> Trainer<'a> {
+    /// Understands and bins the job's table.
+    pub fn new(job: &'a Job<'a>, seat: Seat<'a>) -> Result<Self> {
+        job.params.check()?;
+        let team = Team::new(job.params.threads());
+        let context = context(job, &seat, &team);
+        let shared = Shared::new(Prepared::new(job, &seat, context)?, seat.leaf_batch);
+        let settings = &shared.prepared.settings;
+        let plans = (0..shared.folds.len()).flat_map(|fold| (0..settings.shapes.len()).map(move |shape| (fold, shape)));
+        let boosters = plans
+            .map(|(fold, shape)| Booster::new(fold, shape, settings.learning_rate, &shared, context))
+            .collect::<Result<_>>()?;
+        Ok(Self { job, seat, team, shared, boosters, round: 0 })
+    }
+
+    /// What has been learned so far.
+    pub fn state(&self) -> State {
+        State { round: self.round, boosters: self.boosters.iter().map(|booster| booster.learned.clone()).collect() }
+    }
+
+    /// Goes on from a state that this same job reached, on any seats. A failed step is recovered from in this way.
+    pub fn restore(&mut self, state: State) -> Result<()> {
+        let context = context(self.job, &self.seat, &self.team);
+        self.boosters = state
+            .boosters
+            .into_iter()
+            .map(|learned| Booster::replay(learned, &self.shared, context))
+            .collect::<Result<_>>()?;
+        self.round = state.round;
+        Ok(())
+    }
+
+    /// Whether a booster has more rounds to grow.
+    fn is_running(&self, at: usize) -> bool {
+        let Learned { progress, learning_rate, trees, .. } = &self.boosters[at].learned;
+        match assemble::leader(&self.shared, at).map(|leader| (leader, &self.boosters[leader].learned)) {
+            Some((leader, learned)) => {
+                self.is_running(leader) || trees.len() < learned.progress.best_round * self.shared.prepared.base.len()
+            }
+            None => !progress.is_done(&self.shared.prepared.settings.stopping, *learning_rate),
+        }
+    }
+
+    /// Whether every booster has stopped.
+    pub fn is_done(&self) -> bool {
+        !(0..self.boosters.len()).any(|at| self.is_running(at))
+    }
+
+    /// Grows a round in each booster that has not stopped. One that diverges starts again at half its rate.
+    pub fn step(&mut self) -> Result<()> {
+        let running: Vec<bool> = (0..self.boosters.len()).map(|at| self.is_running(at)).collect();
+        let (shared, context, round) = (&self.shared, context(self.job, &self.seat, &self.team), self.round + 1);
+        let settings = &shared.prepared.settings;
+        let boosters =
+            self.boosters.iter_mut().zip(running).filter(|(_, running)| *running).map(|(booster, _)| booster);
+        shared.each(boosters.collect(), context, |booster, context| {
+            while !booster.advance(shared, context)? {
+                let Learned { fold, shape, learning_rate, .. } = booster.learned;
+                if !settings.restarts || learning_rate * f64::from(1 << MOST_RESTARTS) <= settings.learning_rate {
+                    return Err(TrainError::Diverged(round));
+                }
+                *booster = Booster::new(fold, shape, learning_rate / 2.0, shared, context)?;
+            }
+            Ok(())
+        })?;
+        for (at, leader) in (0..self.boosters.len()).filter_map(|at| Some((at, assemble::leader(shared, at)?))) {
+            let (Learned { fold, shape, learning_rate, .. }, slower) =
+                (&self.boosters[at].learned, self.boosters[leader].learned.learning_rate);
+            if slower < *learning_rate {
+                self.boosters[at] = Booster::new(*fold, *shape, slower, shared, context)?;
+            }
+        }
+        self.round = round;
+        Ok(())
+    }
+
+    /// Each curve's mean over the boosters that have it: the latest value of one that is running, and the kept
+    /// round's of one that has stopped.
+    fn scores(&self) -> Vec<Score> {
+        let (first, judged) = (
+            &self.boosters[0],
+            self.boosters.iter().take_while(|b| b.learned.curves.len() == self.boosters[0].learned.curves.len()),
+        );
+        let value = |booster: &Booster, curve: usize| {
+            let (values, learned) = (&booster.learned.curves[curve].values, &booster.learned);
+            let is_current = values.len() as u64 == self.round
+                || !learned.progress.is_done(&self.shared.prepared.settings.stopping, learned.learning_rate);
+            if is_current { values.last() } else { values.get(learned.progress.best_round - 1) }.copied()
+        };
+        let score = |(at, curve): (usize, &lodgepole_model::Curve)| {
+            let values: Vec<f64> = judged.clone().filter_map(|booster| value(booster, at)).collect();
+            Score {
+                rows: curve.rows.clone(),
+                metric: curve.metric.clone(),
+                value: values.iter().sum::<f64>() / values.len() as f64,
+            }
+        };
+        let mut scores: Vec<_> = first.learned.curves.iter().enumerate().map(score).collect();
+        scores.rotate_left(first.deciding_curve(&self.shared));
+        scores
+    }
+
+    /// Steps until every booster has stopped, the time is up or the observer says so.
+    pub fn run(&mut self, started: Instant, observer: Observer) -> Result<()> {
+        let (prepared, stopping) = (&self.shared.prepared, self.shared.prepared.settings.stopping);
+        let folds = self.shared.folds.iter().filter(|fold| fold.judged.is_some()).count();
+        let mut flow =
+            observer(Event::Started { model: &prepared.model, rows: prepared.training.shard().total_rows(), folds });
+        while !self.is_done() {
+            let late = self.job.params.time_limit.is_some_and(|limit| started.elapsed() >= limit);
+            if self.round > 0 && self.seat.grid.any(late || flow.is_break())? {
+                break;
+            }
+            self.step()?;
+            let running = self.boosters.iter().enumerate().filter(|(at, _)| self.is_running(*at));
+            let expected = running
+                .map(|(_, booster)| booster.learned.progress.expected_rounds(&stopping) as u64)
+                .fold(self.round, u64::max);
+            if observer(Event::Round { round: self.round, expected, scores: &self.scores() }).is_break() {
+                flow = ControlFlow::Break(());
+            }
+        }
+        Ok(())
+    }
+
+    /// The model so far, which needs at least one step.
+    pub fn finish(self) -> Result<Trained> {
+        if self.round == 0 {
+            return Err(TrainError::Input("there is no model before the first round".into()));
+        }
+        assemble::assemble(self.job, &self.shared, self.boosters, context(self.job, &self.seat, &self.team))
+    }
+}
+
+/// Trains a model in this process.
+pub fn fit(job: &Job, observer: Observer) -> Result<Trained> {
+    fit_at(job, Seat::alone(job)?, observer)
+}
+
+/// Takes one participant's part in training a model, which is the same for every participant and every seating.
+pub fn fit_at(job: &Job, seat: Seat, observer: Observer) -> Result<Trained> {
+    let started = Instant::now();
+    let mut trainer = Trainer::new(job, seat)?;
+    trainer.run(started, observer)?;
+    trainer.finish()
+}
