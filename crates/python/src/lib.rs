@@ -1,0 +1,43 @@
+//! `lodgepole._native`: conversions between Python's values and Lodgepole's, and nothing that decides a model.
+//!
+//! The package in `python/lodgepole` is its only caller, and `_native.pyi` there gives its signatures.
+
+#![allow(unsafe_code, reason = "NumPy's and Arrow's memory is reached through raw pointers")]
+
+mod array;
+mod callables;
+mod column;
+mod error;
+mod job;
+mod model;
+mod sources;
+mod value;
+mod work;
+
+use std::ffi::OsString;
+
+use pyo3::prelude::*;
+
+/// Runs the command line. The first argument is the program's name.
+#[pyfunction]
+fn run_command(py: Python<'_>, arguments: Vec<OsString>) -> PyResult<u8> {
+    work::inline(py, || Ok(lodgepole::cli::run(arguments)))
+}
+
+#[pymodule]
+mod _native {
+    #[pymodule_export]
+    use super::{
+        array::from_array,
+        column::PyColumn,
+        job::{PyExamples, cross_validate, fit},
+        model::{PyModel, Request},
+        run_command,
+        sources::{from_arrow, matches, read},
+        value::{check_names, parameter_specs},
+    };
+
+    #[pymodule_export]
+    #[allow(non_upper_case_globals, reason = "Python's name for it")]
+    const __version__: &str = env!("CARGO_PKG_VERSION");
+}

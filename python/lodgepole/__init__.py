@@ -1,0 +1,57 @@
+"""Gradient-boosted trees that are fast, accurate by default, and the same everywhere."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from lodgepole._errors import DataError, DataTypeError, LodgepoleError, ModelFileError, ParameterError
+from lodgepole._native import __version__
+
+if TYPE_CHECKING:
+    from lodgepole._base import NotFittedError
+    from lodgepole._estimator import Estimator
+    from lodgepole._functions import cv, load, train
+    from lodgepole._tasks import Classifier, Ranker, Regressor
+    from lodgepole._types import CrossValidation, EvalSet, Evaluation, Round
+
+__all__ = [
+    "Classifier",
+    "CrossValidation",
+    "DataError",
+    "DataTypeError",
+    "Estimator",
+    "EvalSet",
+    "Evaluation",
+    "LodgepoleError",
+    "ModelFileError",
+    "NotFittedError",
+    "ParameterError",
+    "Ranker",
+    "Regressor",
+    "Round",
+    "__version__",
+    "cv",
+    "load",
+    "train",
+]
+
+# These bring in NumPy and scikit-learn, which take far longer to import than the command line takes to start.
+_DEFERRED = {
+    "_base": ["NotFittedError"],
+    "_estimator": ["Estimator"],
+    "_functions": ["cv", "load", "train"],
+    "_tasks": ["Classifier", "Ranker", "Regressor"],
+    "_types": ["CrossValidation", "EvalSet", "Evaluation", "Round"],
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for module, names in _DEFERRED.items():
+            if name in names:
+                globals()[name] = getattr(import_module(f"{__name__}.{module}"), name)
+                return globals()[name]
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,21 @@
+"""The exceptions that Lodgepole raises. The native module finds them here by name."""
+
+
+class LodgepoleError(Exception):
+    """The base of Lodgepole's exceptions. By itself it means a fault in Lodgepole."""
+
+
+class ParameterError(LodgepoleError, ValueError):
+    """A parameter is unknown, out of range, or would have no effect."""
+
+
+class DataError(LodgepoleError, ValueError):
+    """The rows cannot be learned from or predicted as they are."""
+
+
+class DataTypeError(DataError, TypeError):
+    """A table, column or cell has a type that cannot be used."""
+
+
+class ModelFileError(LodgepoleError, ValueError):
+    """A file is not a model, is damaged, or is from a later version."""

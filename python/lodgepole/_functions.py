@@ -1,0 +1,118 @@
+"""Training from one table, cross-validation, and loading."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from lodgepole import _job, _native, _tables
+from lodgepole._base import DEFAULTS
+from lodgepole._estimator import Estimator, native_model
+from lodgepole._native import Column, Examples
+from lodgepole._tasks import ESTIMATORS, Classifier, Ranker, Regressor, labels_like
+from lodgepole._types import Callback, CrossValidation, Data, Evaluation, Path, Task
+
+
+def _listed(names: str | Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else [str(name) for name in names]
+
+
+def train(
+    data: Data,
+    target: str | Sequence[str],
+    *,
+    weight: str | None = None,
+    offset: str | None = None,
+    query: str | None = None,
+    fold: str | None = None,
+    group: str | None = None,
+    time: str | None = None,
+    exclude: str | Sequence[str] = (),
+    positive_class: str | int | bool | None = None,
+    threshold: float | None = None,
+    eval_set: Data = None,
+    task: Task | None = None,
+    init_model: Estimator | Path | None = None,
+    callbacks: Sequence[Callback] = (),
+    **params: Any,
+) -> Classifier | Regressor | Ranker:
+    """Trains on one table, as `lodgepole train` does, and returns the estimator that fits the task.
+
+    Parameters
+    ----------
+    data : the path of a CSV or Parquet file, or a table with named columns
+    target : the column to predict, or several
+    weight, offset, query, fold, group, time : the columns that play these roles
+        They are `sample_weight`, `base_margin`, `qid`, `fold`, `groups` and `time` in `fit`. Only the time column
+        stays a feature. A table to predict must have the offset column too.
+    exclude : names of columns to leave out, or patterns with `*` and `?`
+    positive_class : the label to tell from all the others
+    threshold : makes a numeric target binary, true where it is greater than this
+    eval_set : a file or table like `data` to score after each round, or a list of them
+    task : unset, it follows from the objective, or else from the target and whether there are queries
+    init_model, callbacks : as in `fit`
+    **params : the estimators' parameters
+    """
+    _native.check_names(list(params))
+    targets, patterns, init = _listed(target), _listed(exclude), native_model(init_model)
+    required = targets + [name for name in (weight, offset, query, fold, group, time) if name is not None]
+    reading = {name: params.get(name) for name in ("n_jobs", "categorical_features")}
+    if _tables.is_path(data):
+        columns = _native.read(data, reading, required, skip=patterns, model=init)
+    else:
+        columns = _tables.table(data, _tables.excluding(patterns))
+    examples = Examples.from_table(columns, targets, weight, offset, query, fold, group, time)
+    used = {column.name for column in columns}
+
+    def scored(source: Data) -> Examples:
+        other: list[Column]
+        if _tables.is_path(source):
+            # Left to itself, a file in which every code happened to be digits would be read as numbers.
+            text = [column.name for column in columns if column.name is not None and column.is_text]
+            other = _native.read(source, reading, required, text_columns=text)
+        else:
+            other = _tables.table(source, lambda names: [at for at, name in enumerate(names) if name in used])
+        weighted = any(column.name == weight for column in other)
+        return Examples.from_table(other, targets, weight if weighted else None, offset, query, None, None, None)
+
+    sources = [] if eval_set is None else eval_set if isinstance(eval_set, list | tuple) else [eval_set]
+    eval_sets = [scored(source) for source in sources]
+    job = _job.Job(examples, params, task, eval_sets, positive_class, threshold, init, callbacks)
+    model, out_of_fold, scores = _native.fit(job)
+    estimator = ESTIMATORS[model.task](**params)
+    estimator._adopt(model, out_of_fold, scores)
+    return estimator
+
+
+def cv(
+    X: Data,
+    y: Data,
+    sample_weight: Data = None,
+    *,
+    base_margin: Data = None,
+    qid: Data = None,
+    fold: Data = None,
+    groups: Data = None,
+    time: Data = None,
+    task: Task | None = None,
+    **params: Any,
+) -> CrossValidation:
+    """Holds out each of `n_folds` folds in turn, trains a whole model on the rest, and scores it on the fold.
+
+    No held-out row has any say in its model, not even in when to stop. The arguments are those of `fit` and `train`.
+    """
+    examples = _job.examples(_tables.table(X), y, sample_weight, base_margin, qid, fold=fold, groups=groups, time=time)
+    folds, predictions, fold_of_row, classes = _native.cross_validate(_job.Job(examples, params, task))
+    return CrossValidation(
+        [Evaluation(rows, dict(metrics), confusion) for rows, metrics, confusion in folds],
+        _job.squeezed(predictions),
+        fold_of_row,
+        None if classes is None else labels_like(classes, y),
+    )
+
+
+def load(source: Path | bytes) -> Classifier | Regressor | Ranker:
+    """The estimator of a model file, or of its contents. Its settings are those that the model was trained with."""
+    model = _native.Model(source) if isinstance(source, bytes) else _native.Model.load(source)
+    settings = {name: value for name, value in model.parameters().items() if name in DEFAULTS}
+    estimator = ESTIMATORS[model.task](**settings)
+    estimator._adopt(model, None, [])
+    return estimator

@@ -1,0 +1,126 @@
+"""Tables of any kind as lists of native columns."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from os import PathLike
+
+from lodgepole import _native
+from lodgepole._columns import as_array, from_array, from_values, is_from
+from lodgepole._errors import DataError, DataTypeError
+from lodgepole._native import Column
+from lodgepole._types import Data
+
+Select = Callable[[list[str]], Sequence[int]]
+"""Chooses among named columns, by position, before any is converted. One that is left out can cause no error."""
+
+
+def every(names: list[str]) -> Sequence[int]:
+    return range(len(names))
+
+
+def among(wanted: Collection[str]) -> Select:
+    """The wanted columns, or all if one is absent, so that the message can say what the table has."""
+
+    def select(names: list[str]) -> Sequence[int]:
+        chosen = [at for at, name in enumerate(names) if name in wanted]
+        return chosen if len(chosen) >= len(wanted) else every(names)
+
+    return select
+
+
+def excluding(patterns: Sequence[str]) -> Select:
+    """The columns that no name or pattern matches."""
+
+    def select(names: list[str]) -> Sequence[int]:
+        excluded: set[str] = set()
+        for pattern in patterns:
+            matched = [pattern] if pattern in names else [name for name in names if _native.matches(pattern, name)]
+            if not matched:
+                raise DataError(f"exclude {pattern!r} matches no column; the columns begin {names[:20]}")
+            excluded.update(matched)
+        return [at for at, name in enumerate(names) if name not in excluded]
+
+    return select
+
+
+def is_path(data: Data) -> bool:
+    return isinstance(data, str | PathLike)
+
+
+def _named(names: list[str], values: Sequence[Data], select: Select) -> list[Column]:
+    return [from_values(values[at], f"column {names[at]!r}").named(names[at]) for at in select(names)]
+
+
+def _is_series(data: Data) -> bool:
+    return (
+        is_from(data, "pandas", "Series", "Index", "Categorical")
+        or is_from(data, "pandas.api.extensions", "ExtensionArray")
+        or is_from(data, "polars", "Series")
+        or is_from(data, "pyarrow", "Array", "ChunkedArray")
+    )
+
+
+def _frame(data: Data, select: Select) -> list[Column] | None:
+    """The columns of anything that has columns of its own."""
+    if is_from(data, "pandas", "DataFrame"):
+        # The public way builds a Series for each column, which on a wide frame takes longer than a prediction.
+        quick = getattr(data, "_iter_column_arrays", None)
+        arrays = list(quick()) if quick else [series for _, series in data.items()]
+        labels = data.columns.tolist()
+        if all(type(label) is int and label == at for at, label in enumerate(labels)):
+            return [from_values(array, f"column {at}").named(None) for at, array in enumerate(arrays)]
+        return _named([str(label) for label in labels], arrays, select)
+    if isinstance(data, Mapping):
+        return _named([str(name) for name in data], list(data.values()), select)
+    if hasattr(data, "__arrow_c_stream__") and not _is_series(data):
+        return _native.from_arrow(data.__arrow_c_stream__(), select)
+    if fields := getattr(getattr(data, "dtype", None), "names", None):
+        return _named(list(fields), [data[name] for name in fields], select)
+    if is_from(data, "scipy.sparse", "spmatrix", "sparray"):
+        raise DataTypeError("sparse matrices are not supported: make this one dense with .toarray()")
+    if is_from(data, "polars", "LazyFrame"):
+        raise DataTypeError("a LazyFrame has no rows yet: call .collect() first")
+    return None
+
+
+def table(data: Data, select: Select = every) -> list[Column]:
+    """The columns of a table in memory."""
+    columns = _frame(data, select)
+    if columns is not None:
+        return columns
+    if is_path(data):
+        raise DataTypeError(f"X is the path {str(data)!r}: to learn from a file, use lodgepole.train(path, target=...)")
+    array = as_array(data)
+    if array.ndim != 2:
+        raise DataError(
+            f"X, of type {type(data).__name__}, has the shape {array.shape} and not rows and columns. "
+            "Reshape your data: X.reshape(-1, 1) is one column, and X.reshape(1, -1) is one row"
+        )
+    if array.shape[1] == 0:
+        raise DataError(f"X has 0 feature(s) (shape={array.shape}) while a minimum of 1 is required.")
+    return from_array(array)
+
+
+def several(data: Data, label: str) -> list[Column]:
+    """One column or more, as targets and offsets may be. A series lends its name."""
+    if data is None:
+        return []
+    if _is_series(data):
+        name = getattr(data, "name", None)
+        return [from_values(data, label).named(None if name is None else str(name) or None)]
+    columns = _frame(data, every)
+    if columns is not None:
+        return columns
+    array = as_array(data)
+    if array.ndim not in (1, 2):
+        raise DataError(f"{label} has the shape {array.shape}: give a value, or a row of values, for each row of X")
+    return from_array(array, label)
+
+
+def single(data: Data, label: str) -> Column | None:
+    """One column, if there is any."""
+    if data is None:
+        return None
+    columns = several(data, label)
+    if len(columns) != 1:
+        raise DataError(f"{label} has {len(columns)} columns: give one value for each row of X")
+    return columns[0]
