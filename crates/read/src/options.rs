@@ -29,6 +29,8 @@ pub struct ReadOptions {
     pub skip: Vec<String>,
     /// The model that will predict the table. It decides how its columns are read, and no other causes an error.
     pub model: Option<Arc<Model>>,
+    /// Other columns in which a bad cell is an error even with a `model`, such as the labels to score it on.
+    pub required: Vec<String>,
     /// Stops the reading.
     pub interrupt: Interrupt,
     /// How many threads to use; by default, all.
@@ -123,6 +125,7 @@ impl ReadOptions {
                 _ if self.text_columns.contains(&name) => (name, Reading::Category(None), self.model.is_none()),
                 _ => (name, Reading::Infer, self.model.is_none()),
             };
+            let required = required || self.required.contains(&name);
             if seen.insert(name.clone()) || required {
                 wanted.push(Wanted { position, name, reading, required });
             }

@@ -1,0 +1,146 @@
+//! The files that commands read, and the flags that say how.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::Arc;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use super::{Failure, Result};
+use crate::model::{Input, InputKind, Objective, Schema, TableError, Target};
+use crate::{Classes, Column, Examples, Kind, Model, Predictor, ReadOptions, Roles, Table};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Reading text files (each is found from the file unless given)")]
+pub struct ReadFlags {
+    /// The character between cells, or `tab` or `space`
+    #[arg(long, value_name = "CHAR", value_parser = delimiter)]
+    delimiter: Option<u8>,
+    /// The first row names the columns
+    #[arg(long, conflicts_with = "no_header")]
+    header: bool,
+    /// The first row is data, and the columns are x0, x1, ...
+    #[arg(long)]
+    no_header: bool,
+    /// The decimal mark: a point or a comma
+    #[arg(long, value_name = "MARK", hide_possible_values = true)]
+    #[arg(value_parser = PossibleValuesParser::new([".", ","]).try_map(|mark| mark.parse::<char>()))]
+    decimal: Option<char>,
+    /// Another spelling of a missing cell, such as -999; may repeat
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    missing: Vec<String>,
+    /// The encoding, such as windows-1252, if it is not UTF-8
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<String>,
+    /// 01/02/2024 is in February
+    #[arg(long, conflicts_with = "month_first")]
+    day_first: bool,
+    /// 01/02/2024 is in January
+    #[arg(long)]
+    month_first: bool,
+}
+
+impl ReadFlags {
+    pub fn options(&self) -> ReadOptions {
+        let either = |yes: bool, no: bool| (yes || no).then_some(yes);
+        ReadOptions {
+            delimiter: self.delimiter,
+            header: either(self.header, self.no_header),
+            decimal: self.decimal,
+            missing: self.missing.clone(),
+            encoding: self.encoding.clone(),
+            day_first: either(self.day_first, self.month_first),
+            ..ReadOptions::default()
+        }
+    }
+}
+
+fn delimiter(text: &str) -> std::result::Result<u8, &'static str> {
+    match text.as_bytes() {
+        b"tab" | b"\\t" => Ok(b'\t'),
+        b"space" => Ok(b' '),
+        &[byte] if !b"\"\r\n".contains(&byte) => Ok(byte),
+        _ => Err("give one ASCII character other than a quote, or `tab` or `space`"),
+    }
+}
+
+pub fn is_standard_stream(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+/// An input file, as messages call it.
+pub fn name(path: &Path) -> String {
+    if is_standard_stream(path) { "standard input".into() } else { path.display().to_string() }
+}
+
+pub fn load_model(path: &Path) -> Result<Arc<Model>> {
+    Model::load(path).map(Arc::new).map_err(|error| Failure::Named(error.to_string()))
+}
+
+pub fn load_predictor(path: &Path) -> Result<Predictor> {
+    Predictor::new(load_model(path)?).map_err(|error| Failure::file(path, error))
+}
+
+/// The columns that a file is expected to have. They are read as these types, whatever their cells look like, so that
+/// a few rows whose postcodes happen to be all digits are still read as the training table was.
+pub struct Expected {
+    schema: Schema,
+    targets: Vec<Target>,
+}
+
+impl Expected {
+    pub fn by_model(model: &Model) -> Self {
+        Self { schema: model.schema.clone(), targets: model.targets.clone() }
+    }
+
+    pub fn like(examples: &Examples) -> Self {
+        let levels = |words: &[String]| words.iter().cloned().collect::<BTreeSet<_>>().into_iter().collect();
+        let input = |column: &Column| {
+            let kind = match &column.kind {
+                Kind::Number | Kind::Boolean | Kind::Code => InputKind::Number,
+                Kind::Instant { zone } => InputKind::Instant { zone: zone.clone() },
+                Kind::Text(words) => InputKind::Category { levels: levels(words) },
+            };
+            Input { name: column.name.clone(), kind }
+        };
+        let target = |column: &Column| {
+            let classes = if let Kind::Text(words) = &column.kind { Some(Classes::Text(levels(words))) } else { None };
+            Target { name: column.name.clone(), classes, threshold: None }
+        };
+        let inputs = examples.features.columns().iter().map(input).collect();
+        Self { schema: Schema { inputs }, targets: examples.targets.iter().map(target).collect() }
+    }
+
+    /// Options for a file in which the targets and other roles have these names.
+    pub fn options(mut self, roles: &Roles, flags: &ReadFlags) -> ReadOptions {
+        self.targets.iter_mut().zip(&roles.targets).for_each(|(target, name)| target.name = Some(name.clone()));
+        // The reader takes its expectations in the form of a model, of which it needs no trees.
+        let model = Model {
+            schema: self.schema,
+            derived: Vec::new(),
+            targets: self.targets,
+            objective: Objective::Custom,
+            offset_column: roles.offset.clone(),
+            boosters: Vec::new(),
+            parameters: Vec::new(),
+            residuals: Vec::new(),
+        };
+        ReadOptions { model: Some(Arc::new(model)), required: named(roles).cloned().collect(), ..flags.options() }
+    }
+}
+
+/// Divides the table that was read from `path` into features and roles.
+pub fn divide<'a>(table: Table<'a>, roles: &Roles, path: &Path) -> Result<Examples<'a>> {
+    Examples::from_table(table, roles).map_err(|error| match &error {
+        TableError::Absent { name, .. } if roles.offset.as_ref() == Some(name) => {
+            Failure::file(path, format_args!("{error}: name the column of offsets with --offset"))
+        }
+        _ => Failure::file(path, error),
+    })
+}
+
+/// The name of each column that has a role.
+pub fn named(roles: &Roles) -> impl Iterator<Item = &String> {
+    let Roles { targets, weight, offset, query, fold, group, time } = roles;
+    targets.iter().chain([weight, offset, query, fold, group, time].into_iter().flatten())
+}

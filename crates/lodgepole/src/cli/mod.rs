@@ -1,0 +1,68 @@
+//! The command line. Results go to standard output, and everything else to standard error.
+
+mod eval;
+mod failure;
+mod input;
+mod inspect;
+mod output;
+mod params;
+mod predict;
+mod progress;
+mod text;
+mod train;
+
+use std::ffi::OsString;
+use std::panic::{self, AssertUnwindSafe};
+
+use clap::Parser;
+use clap::error::ErrorKind;
+use failure::{Failure, Result};
+
+/// Gradient-boosted trees for tables.
+#[derive(Parser)]
+#[command(name = "lodgepole", bin_name = "lodgepole", version, max_term_width = 110)]
+#[command(after_help = "Example:\n  lodgepole train loans.csv --target default -o loans.lpm\n  \
+                        lodgepole predict loans.lpm applicants.csv")]
+enum Command {
+    Train(Box<train::Train>),
+    Predict(predict::Predict),
+    Eval(eval::Eval),
+    Inspect(inspect::Inspect),
+}
+
+/// Runs a command line, whose first argument is the program's name, and returns the exit code: 0 for success, 1 for
+/// a failure, and 2 for a command line that cannot be followed.
+///
+/// The process's panic hook is replaced until this returns, so that even a bug is reported as one line.
+pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
+    let previous_hook = panic::take_hook();
+    panic::set_hook(Box::new(|panic| Failure::Bug(panic.to_string()).report()));
+    let outcome = panic::catch_unwind(AssertUnwindSafe(|| dispatch(args.into_iter().collect())));
+    panic::set_hook(previous_hook);
+    match outcome {
+        Ok(Ok(())) => 0,
+        Ok(Err(failure)) => {
+            failure.report();
+            failure.exit_code()
+        }
+        Err(_) => 1,
+    }
+}
+
+fn dispatch(args: Vec<OsString>) -> Result<()> {
+    match Command::try_parse_from(&args) {
+        Ok(Command::Train(command)) => command.run(),
+        Ok(Command::Predict(command)) => command.run(),
+        Ok(Command::Eval(command)) => command.run(),
+        Ok(Command::Inspect(command)) => command.run(),
+        Err(request) if !request.use_stderr() => output::unless_closed(request.print()),
+        Err(error) if error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
+            output::unless_closed(error.print())?;
+            Err(Failure::Usage("name a command".into()))
+        }
+        Err(error) => {
+            let training = args.get(1).is_some_and(|command| command == "train");
+            Err(params::foreign_flag(&error).filter(|_| training).unwrap_or_else(|| error.into()))
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! `lodgepole train`
+
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use super::input::{self, Expected, ReadFlags};
+use super::output::{self, Destination};
+use super::params::ParamFlags;
+use super::progress::{Progress, say};
+use super::text::{self, count};
+use super::{Failure, Result};
+use crate::params::ColumnRef;
+use crate::{Examples, Job, Params, ReadOptions, Roles, Score, Trained, fit, read};
+
+/// Train a model on a table, and print its quality
+#[derive(clap::Args)]
+pub struct Train {
+    /// A CSV or Parquet file, or - for standard input
+    data: PathBuf,
+    /// The column to predict; may repeat
+    #[arg(long, value_name = "COLUMN", required = true)]
+    target: Vec<String>,
+    /// The model file to write
+    #[arg(short, long, value_name = "MODEL")]
+    output: PathBuf,
+    /// Of two classes, the one whose probability is modelled; any others count as one class
+    #[arg(long, value_name = "LABEL", allow_hyphen_values = true)]
+    positive_class: Option<String>,
+    /// Predict whether a numeric target is greater than this
+    #[arg(long, value_name = "X", allow_hyphen_values = true)]
+    threshold: Option<f64>,
+    /// A table to score after each round; may repeat
+    #[arg(long, value_name = "FILE")]
+    eval_set: Vec<PathBuf>,
+    /// A model to continue from
+    #[arg(long, value_name = "MODEL")]
+    init_model: Option<PathBuf>,
+    /// Print only the model's quality, and errors
+    #[arg(short, long)]
+    quiet: bool,
+    #[command(flatten)]
+    columns: ColumnFlags,
+    #[command(flatten)]
+    reading: ReadFlags,
+    #[command(flatten)]
+    params: ParamFlags,
+}
+
+#[derive(clap::Args, Clone)]
+#[command(next_help_heading = "Columns")]
+struct ColumnFlags {
+    /// Columns to leave out: names or patterns such as 'id,note_*'; may repeat
+    #[arg(long, value_name = "COLUMNS", value_delimiter = ',')]
+    exclude: Vec<String>,
+    /// How much each row counts
+    #[arg(long, value_name = "COLUMN")]
+    weight: Option<String>,
+    /// Added to each row's margin, here and when predicting
+    #[arg(long, value_name = "COLUMN")]
+    offset: Option<String>,
+    /// Each of its values is a fold
+    #[arg(long, value_name = "COLUMN")]
+    fold: Option<String>,
+    /// Rows with the same value stay in the same fold
+    #[arg(long, value_name = "COLUMN")]
+    group: Option<String>,
+    /// Validate only on rows that are later than those trained on
+    #[arg(long, value_name = "COLUMN")]
+    time: Option<String>,
+    /// Rank the rows of each query, which must be contiguous
+    #[arg(long, value_name = "COLUMN")]
+    query: Option<String>,
+}
+
+impl Train {
+    pub fn run(&self) -> Result<()> {
+        let began = Instant::now();
+        let params = self.params.parse()?;
+        let roles = self.roles()?;
+        if input::is_standard_stream(&self.output) {
+            return Err(Failure::Usage("a model is not written to standard output: give -o the name of a file".into()));
+        }
+        let inputs = self.eval_set.iter().chain(&self.init_model).chain([&self.data]);
+        let destination = Destination::check(&self.output, inputs)?;
+
+        let job = self.job(params, &roles)?;
+        let trained = self.fit(&job)?;
+        trained.model.validate().map_err(|error| Failure::Bug(error.to_string()))?;
+        destination.write(|out| out.write_all(&trained.model.to_bytes()))?;
+
+        let trees = count(trained.model.boosters.iter().map(|booster| booster.trees.len()).sum(), "tree");
+        let (file, seconds) = (self.output.display(), began.elapsed().as_secs_f64());
+        let boosters = count(trained.model.boosters.len(), "booster");
+        self.say("Saved", &format!("{file}: {trees} in {boosters}, after {seconds:.1} s"));
+        self.print_quality(&trained.scores)
+    }
+
+    fn say(&self, label: &str, text: &str) {
+        if !self.quiet {
+            say(label, text);
+        }
+    }
+
+    fn roles(&self) -> Result<Roles> {
+        let ColumnFlags { exclude, weight, offset, fold, group, time, query } = self.columns.clone();
+        let roles = Roles { targets: self.target.clone(), weight, offset, query, fold, group, time };
+        let is_repeated = |target: &&String| input::named(&roles).filter(|name| name == target).count() > 1;
+        if let Some(name) = self.target.iter().find(is_repeated) {
+            return Err(Failure::Usage(format!("the target {name:?} is named twice: a target can have no other role")));
+        }
+        let is_excluded = |name: &&String| exclude.iter().any(|pattern| lodgepole_read::matches(pattern, name));
+        if let Some(name) = input::named(&roles).find(is_excluded) {
+            return Err(Failure::Usage(format!("--exclude leaves out {name:?}, which another flag needs: keep it in")));
+        }
+        Ok(roles)
+    }
+
+    fn job(&self, params: Params, roles: &Roles) -> Result<Job<'static>> {
+        let init = self.init_model.as_deref().map(input::load_model).transpose()?;
+        let categories = params.categorical_features.iter().flatten().filter_map(|column| match column {
+            ColumnRef::Name(name) => Some(name.clone()),
+            ColumnRef::Position(_) => None,
+        });
+        let options = ReadOptions {
+            text_columns: categories.collect(),
+            skip: self.columns.exclude.clone(),
+            model: init.clone(),
+            required: input::named(roles).cloned().collect(),
+            threads: Some(params.threads()),
+            ..self.reading.options()
+        };
+        let table = read(&self.data, &options)?;
+        let (rows, columns) = (count(table.rows(), "row"), count(table.columns().len(), "column"));
+        let examples = input::divide(table, roles, &self.data)?;
+        self.say("Read", &format!("{}: {rows}, {columns}", input::name(&self.data)));
+
+        let eval_sets = self.eval_set.iter().map(|path| self.read_eval_set(path, &examples, roles, params.threads()));
+        Ok(Job {
+            eval_sets: eval_sets.collect::<Result<_>>()?,
+            positive_class: self.positive_class.clone(),
+            threshold: self.threshold,
+            init,
+            ..Job::new(examples, params)
+        })
+    }
+
+    /// Reads a table with the training table's types. It needs no weights, and none of the columns that make folds.
+    fn read_eval_set(&self, path: &Path, like: &Examples, roles: &Roles, threads: usize) -> Result<Examples<'static>> {
+        let mut roles = Roles { fold: None, group: None, time: None, ..roles.clone() };
+        let options = ReadOptions { threads: Some(threads), ..Expected::like(like).options(&roles, &self.reading) };
+        let table = read(path, &options)?;
+        let mut features = like.features.columns().iter().filter_map(|column| column.name.as_deref());
+        features.try_for_each(|name| table.position(name).map(drop)).map_err(|error| Failure::file(path, error))?;
+
+        let unweighted = roles.weight.take_if(|name| table.position(name).is_err()).map_or("", |_| ", with no weights");
+        self.say("Read", &format!("{}: {} to score{unweighted}", input::name(path), count(table.rows(), "row")));
+        input::divide(table, &roles, path)
+    }
+
+    fn fit(&self, job: &Job) -> Result<Trained> {
+        let mut progress = (!self.quiet).then(|| Progress::new(job));
+        let trained = fit(job, &mut |event| {
+            if let Some(progress) = &mut progress {
+                progress.hear(event);
+            }
+            ControlFlow::Continue(())
+        });
+        trained.map_err(|error| Failure::learner(&self.data, error))
+    }
+
+    fn print_quality(&self, scores: &[Score]) -> Result<()> {
+        if scores.is_empty() {
+            self.say("Quality", "not measured, as every row was trained on: add --eval-set, or run `lodgepole eval`");
+        } else if !self.quiet {
+            output::note("");
+        }
+        for scores in scores.chunk_by(|a, b| a.rows == b.rows) {
+            let file = scores[0].rows.strip_prefix("eval_").and_then(|at| self.eval_set.get(at.parse::<usize>().ok()?));
+            let title = format!("Quality on {}", file.map_or("held-out rows".into(), |path| input::name(path)));
+            output::print(&text::metrics(&title, scores.iter().map(|score| (score.metric.as_str(), score.value))))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,24 @@
+#![doc = include_str!("../../../docs/rust.md")]
+
+#[cfg(feature = "cli")]
+pub mod cli;
+
+use std::ops::ControlFlow;
+
+/// The parts of a [`Model`], and the errors of using one.
+pub use lodgepole_model as model;
+pub use lodgepole_model::{
+    Classes, Column, Interrupt, Kind, Model, PredictOptions, Predictions, Predictor, Table, Value, Values,
+};
+#[cfg(feature = "read")]
+pub use lodgepole_read::{ReadError, ReadOptions, column_from_arrow, read, table_from_arrow};
+pub use lodgepole_train::{
+    CallerError, CrossValidation, CustomMetric, CustomObjective, Evaluation, Event, Examples, Job, Observer,
+    ParamError, Params, Roles, Score, Task, TrainError, Trained, cross_validate, evaluate, fit, params,
+    predict_interval,
+};
+
+/// Trains a model. To follow its progress or end it early, call [`fit`] instead.
+pub fn train(job: &Job) -> Result<Trained, TrainError> {
+    fit(job, &mut |_| ControlFlow::Continue(()))
+}

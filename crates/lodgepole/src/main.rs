@@ -1,0 +1,5 @@
+//! The `lodgepole` command.
+
+fn main() -> std::process::ExitCode {
+    lodgepole::cli::run(std::env::args_os()).into()
+}

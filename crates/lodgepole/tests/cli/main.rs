@@ -1,0 +1,10 @@
+//! Runs the real `lodgepole` binary on temporary files.
+
+mod eval;
+mod files;
+mod inspect;
+mod predict;
+mod reading;
+mod sandbox;
+mod train;
+mod usage;

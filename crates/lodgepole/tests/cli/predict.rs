@@ -1,0 +1,128 @@
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
+use lodgepole::{PredictOptions, Predictor, ReadOptions};
+
+use crate::sandbox::{Sandbox, column, numbers, table};
+
+#[test]
+fn probabilities_are_the_librarys_to_the_last_bit() {
+    let sandbox = Sandbox::new();
+    let model = sandbox.train("loans.csv --target default --n-estimators 20");
+    let (header, rows) = sandbox.csv("predict m.lpm loans.csv");
+    assert_eq!(header, "prediction,probability_no,probability_yes");
+    let table = lodgepole::read(&sandbox.path("loans.csv"), &ReadOptions::default()).unwrap();
+    let expected = Predictor::new(model.into()).unwrap().predict(&table, &PredictOptions::default()).unwrap();
+    assert_eq!(rows.len(), 300);
+    for (row, expected) in rows.iter().zip(expected.values.chunks(2)) {
+        assert_eq!([row[1].parse::<f64>().unwrap(), row[2].parse().unwrap()], expected);
+        assert_eq!(row[0], if expected[1] > expected[0] { "yes" } else { "no" });
+    }
+}
+
+#[test]
+fn margins_are_log_odds() {
+    let sandbox = Sandbox::new();
+    sandbox.train("loans.csv --target default --n-estimators 5");
+    let (header, margins) = sandbox.csv("predict m.lpm loans.csv --margins");
+    assert_eq!(header, "margin");
+    let chances = column(&sandbox.csv("predict m.lpm loans.csv").1, 2);
+    assert!(column(&margins, 0).iter().zip(chances).all(|(margin, p)| (margin - (p / (1.0 - p)).ln()).abs() < 1e-9));
+}
+
+#[test]
+fn every_kind_of_model_names_its_columns() {
+    let sandbox = Sandbox::new();
+    sandbox.write("l.csv", table("x,a,b", |row| format!("{},{},{}", row % 4, row % 4 < 2, ["no", "yes"][row % 2])));
+    for (data, flags, predictions, margins) in [
+        ("n.csv", "--target y", "prediction", "margin"),
+        ("n.csv", "--target y --target x", "prediction_y,prediction_x", "margin_y,margin_x"),
+        (
+            "n.csv",
+            "--target y --objective quantile --quantiles 0.1,0.9",
+            "prediction_q0.1,prediction_q0.9",
+            "margin_q0.1,margin_q0.9",
+        ),
+        (
+            "n.csv",
+            "--target z --objective log_loss",
+            "prediction,probability_1,probability_2,probability_3",
+            "margin_1,margin_2,margin_3",
+        ),
+        (
+            "l.csv",
+            "--target a --target b",
+            "prediction_a,prediction_b,probability_a,probability_b",
+            "margin_a,margin_b",
+        ),
+    ] {
+        sandbox.train(&format!("{data} {flags} --n-estimators 5"));
+        assert_eq!(sandbox.csv(&format!("predict m.lpm {data}")).0, predictions);
+        assert_eq!(sandbox.csv(&format!("predict m.lpm {data} --margins")).0, margins);
+    }
+    let rows = sandbox.csv("predict m.lpm l.csv").1;
+    assert_eq!([&rows[0][..2], &rows[3][..2]], [["true", "no"], ["false", "yes"]]);
+}
+
+#[test]
+fn columns_are_matched_by_name() {
+    let sandbox = Sandbox::new();
+    sandbox.train("n.csv --target y --n-estimators 5");
+    sandbox.write("other.csv", "note,part,z,x\nhello,0,2,3.7\n");
+    assert_eq!(sandbox.csv("predict m.lpm other.csv").1, sandbox.csv("predict m.lpm n.csv").1[1..2]);
+    sandbox.write("other.csv", "part,z,x\n");
+    assert_eq!(sandbox.ok("predict m.lpm other.csv").stdout, "prediction\n");
+    sandbox.write("other.csv", "z,x\n2,3.7\n");
+    sandbox.fails("predict m.lpm other.csv", 1, &["other.csv", "\"part\""]);
+    sandbox.write("other.csv", "part,z,x\n0,2,3.7\n0,2,much\n");
+    sandbox.fails("predict m.lpm other.csv", 1, &["other.csv", "line 3", "\"x\"", "much"]);
+}
+
+#[test]
+fn offsets_come_from_the_training_column_or_another() {
+    let sandbox = Sandbox::new();
+    sandbox.train("n.csv --target y --offset z --n-estimators 5");
+    sandbox.write("o.csv", "x,part,z,base\n3,1,2,102\n");
+    let predict = |flags: &str| column(&sandbox.csv(&format!("predict m.lpm o.csv {flags}")).1, 0)[0];
+    assert!((predict("--offset base") - predict("") - 100.0).abs() < 1e-9);
+    sandbox.write("o.csv", "x,part\n3,1\n");
+    sandbox.fails("predict m.lpm o.csv", 1, &["o.csv", "\"z\"", "--offset"]);
+}
+
+#[test]
+fn an_interval_holds_most_true_values() {
+    let sandbox = Sandbox::new();
+    sandbox.train("n.csv --target y --max-rounds 60");
+    let (header, rows) = sandbox.csv("predict m.lpm n.csv --interval 0.9");
+    assert_eq!(header, "prediction,lower,upper");
+    let truth: Vec<f64> = numbers().lines().skip(1).map(|l| l.rsplit(',').next().unwrap().parse().unwrap()).collect();
+    let (lower, upper) = (column(&rows, 1), column(&rows, 2));
+    assert!((0..240).filter(|&row| (lower[row]..upper[row]).contains(&truth[row])).count() >= 200);
+
+    sandbox.fails("predict m.lpm n.csv --interval 90", 2, &["--interval", "between 0 and 1"]);
+    sandbox.train("n.csv --target y --n-estimators 2");
+    sandbox.fails("predict m.lpm n.csv --interval 0.9", 1, &["m.lpm", "held rows out"]);
+}
+
+#[test]
+fn labels_that_a_spreadsheet_would_run_are_escaped_unless_raw() {
+    let sandbox = Sandbox::new();
+    let labels = ["=1+1", "@home", "+a", "-1", "-", "a,b"];
+    sandbox.write("f.csv", table("x,y", |row| format!("{},\"{}\"", row % 6, labels[row % 6])));
+    sandbox.train("f.csv --target y --n-estimators 10");
+    let first = |line| sandbox.csv(line).1[..6].iter().map(|row| row[0].clone()).collect::<Vec<_>>();
+    assert_eq!(first("predict m.lpm f.csv"), ["'=1+1", "'@home", "'+a", "-1", "-", "a,b"]);
+    assert_eq!(first("predict m.lpm f.csv --raw"), labels);
+}
+
+#[test]
+fn a_closed_pipe_ends_quietly() {
+    let sandbox = Sandbox::new();
+    sandbox.train("n.csv --target y --exclude z,part --n-estimators 2");
+    sandbox.write("long.csv", format!("x\n{}", "1.5\n".repeat(100_000)));
+    let mut command = sandbox.command("predict m.lpm long.csv");
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    assert_eq!(BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap(), "prediction");
+    let output = child.wait_with_output().unwrap();
+    assert_eq!((output.status.code(), output.stderr), (Some(0), Vec::new()));
+}
