@@ -7,7 +7,7 @@ use serde_json::json;
 use super::input::{self, Expected, ReadFlags};
 use super::inspect::classes_json;
 use super::text::{self, count, grid, grouped, heading};
-use super::{Failure, Result, output};
+use super::{Failure, Result, levels, output};
 use crate::{Classes, Evaluation, Model, Roles, Task, evaluate, read};
 
 /// A confusion table of more classes than this would not fit a screen.
@@ -51,6 +51,7 @@ impl Eval {
         let examples = input::divide(table, &roles, &self.data)?;
         let evaluation = evaluate(&predictor, &examples, &self.metric);
         let evaluation = evaluation.map_err(|error| Failure::learner(&self.data, error))?;
+        levels::warn_of_unknown(model, &examples.features, &self.data);
         if self.json {
             return output::print_json(&to_json(&evaluation, model));
         }

@@ -4,6 +4,7 @@ mod eval;
 mod failure;
 mod input;
 mod inspect;
+mod levels;
 mod output;
 mod params;
 mod predict;

@@ -103,6 +103,11 @@ pub fn print_json(json: &serde_json::Value) -> Result<()> {
     print(&shown)
 }
 
+/// Tells of something that is allowed, but may not be meant.
+pub fn warn(message: &str) {
+    note(format_args!("{} {}", console::style("warning:").for_stderr().yellow().bold(), text::printable(message)));
+}
+
 /// Writes a line to standard error. If that fails there is nowhere to say so, and the work can go on.
 pub fn note(line: impl Display) {
     let _ = writeln!(io::stderr(), "{line}");

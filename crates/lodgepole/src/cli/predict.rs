@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::input::{self, Expected, ReadFlags};
 use super::output::Destination;
-use super::{Failure, Result, text};
+use super::{Failure, Result, levels, text};
 use crate::model::Objective;
 use crate::{Examples, Model, PredictOptions, Predictions, Predictor, Roles, TrainError, predict_interval, read};
 
@@ -55,7 +55,8 @@ impl Predict {
         let predictor = input::load_predictor(&self.model)?;
         let model = predictor.model();
         if self.interval.is_some() && model.residuals.is_empty() {
-            let problem = "--interval needs a regression that held rows out, as `--n-estimators auto` does";
+            let problem =
+                "--interval needs a regression that held rows out: train with --n-estimators auto or an --eval-set";
             return Err(Failure::file(&self.model, problem));
         }
         let roles = Roles { offset: self.offset.clone().or_else(|| model.offset_column.clone()), ..Roles::default() };
@@ -67,6 +68,7 @@ impl Predict {
             if destination.is_terminal() { text::printable(&guarded) } else { guarded }
         };
         let blocks = self.blocks(&predictor, &rows, cell).map_err(|error| Failure::learner(&self.data, error))?;
+        levels::warn_of_unknown(model, &rows.features, &self.data);
         let header: Vec<_> = self.header(model).iter().map(|name| cell(name)).collect();
         destination.write(|out| write_csv(out, &header, &blocks, rows.features.rows()))
     }

@@ -2,15 +2,19 @@
 
 use std::time::{Duration, Instant};
 
+use console::Term;
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 
+use super::levels::warn_of_lookalikes;
 use super::output::note;
-use super::text::{count, figure, grouped, printable, some_of};
+use super::text::{count, figure, grouped, printable, some_of, wrap};
 use crate::model::InputKind;
 use crate::{Event, Job, Model, Score, Task};
 
 /// The longest silence in a log.
 const LOG_INTERVAL: Duration = Duration::from_secs(30);
+
+const LABEL_WIDTH: usize = "Categories ".len();
 
 /// A bar on a terminal, and elsewhere a line at rounds 1, 10, 100, ... and after each long silence.
 pub struct Progress<'a> {
@@ -33,6 +37,7 @@ impl<'a> Progress<'a> {
                 say_columns(model);
                 say_target(model, self.job);
                 say_validation(folds, self.job);
+                warn_of_lookalikes(model);
                 self.bar.reset_eta();
             }
             Event::Round { round, expected, scores } => self.advance(round, expected.max(round), scores.first()),
@@ -65,9 +70,12 @@ impl Drop for Progress<'_> {
     }
 }
 
-/// One labelled line.
+/// One labelled line. Where it is too long for the terminal, it goes on below with the label's space left blank.
 pub fn say(label: &str, text: &str) {
-    note(format_args!("{:10} {}", console::style(label).for_stderr().bold(), printable(text)));
+    let room = Term::stderr().size_checked().map_or(usize::MAX, |(_, columns)| columns.into());
+    let lines = wrap(&printable(text), room.saturating_sub(LABEL_WIDTH));
+    let text = lines.join(&format!("\n{:LABEL_WIDTH$}", ""));
+    note(format_args!("{:LABEL_WIDTH$}{text}", console::style(label).for_stderr().bold()));
 }
 
 fn say_columns(model: &Model) {

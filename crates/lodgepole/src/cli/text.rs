@@ -56,6 +56,18 @@ pub fn some_of(names: &[String]) -> String {
     }
 }
 
+/// Breaks a list after its commas, into lines that fit `width` where its items do.
+pub fn wrap(list: &str, width: usize) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for item in list.split_inclusive(", ") {
+        match lines.last_mut() {
+            Some(line) if measure_text_width(line) + measure_text_width(item) <= width => line.push_str(item),
+            _ => lines.push(item.into()),
+        }
+    }
+    lines
+}
+
 /// A title for a part of standard output.
 pub fn heading(title: &str) -> String {
     format!("{}\n", Style::new().bold().apply_to(printable(title)))
@@ -90,6 +102,14 @@ mod tests {
     fn figures_keep_four_digits_at_any_scale() {
         let shown = [0.0, 0.41236, -0.012346, 12345.67, 1.5e-7, f64::NAN].map(figure);
         assert_eq!(shown, ["0.0000", "0.4124", "-0.01235", "12345.7", "1.500e-7", "NaN"]);
+    }
+
+    #[test]
+    fn lists_wrap_between_items() {
+        assert_eq!(
+            wrap("age, home town, a name too long to fit, x", 16),
+            ["age, home town, ", "a name too long to fit, ", "x"]
+        );
     }
 
     #[test]

@@ -11,7 +11,7 @@ use super::progress::{Progress, say};
 use super::text::{self, count};
 use super::{Failure, Result};
 use crate::params::ColumnRef;
-use crate::{Examples, Job, Params, ReadOptions, Roles, Score, Trained, fit, read};
+use crate::{Examples, Job, Params, ReadOptions, Roles, Score, TrainError, Trained, fit, read};
 
 /// Train a model on a table, and print its quality
 #[derive(clap::Args)]
@@ -166,13 +166,25 @@ impl Train {
             }
             ControlFlow::Continue(())
         });
-        trained.map_err(|error| Failure::learner(&self.data, error))
+        trained.map_err(|error| self.blame(error))
+    }
+
+    /// The learner knows an evaluation set by its position, and the user by its file.
+    fn blame(&self, error: TrainError) -> Failure {
+        let message = error.to_string();
+        let in_set = |(at, path): (usize, &PathBuf)| {
+            Some(Failure::table(path, message.strip_prefix(&format!("in evaluation set {at}, "))?))
+        };
+        self.eval_set.iter().enumerate().find_map(in_set).unwrap_or_else(|| Failure::learner(&self.data, error))
     }
 
     fn print_quality(&self, scores: &[Score]) -> Result<()> {
         if scores.is_empty() {
             self.say("Quality", "not measured, as every row was trained on: add --eval-set, or run `lodgepole eval`");
         } else if !self.quiet {
+            if self.init_model.is_some() && self.eval_set.is_empty() {
+                output::warn("these scores are too good if the initial model saw the same rows: add an --eval-set");
+            }
             output::note("");
         }
         for scores in scores.chunk_by(|a, b| a.rows == b.rows) {

@@ -3,7 +3,7 @@ use std::process::Stdio;
 
 use lodgepole::{PredictOptions, Predictor, ReadOptions};
 
-use crate::sandbox::{Sandbox, column, numbers, table};
+use crate::sandbox::{Sandbox, assert_has, column, numbers, table};
 
 #[test]
 fn probabilities_are_the_librarys_to_the_last_bit() {
@@ -125,4 +125,18 @@ fn a_closed_pipe_ends_quietly() {
     assert_eq!(BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap(), "prediction");
     let output = child.wait_with_output().unwrap();
     assert_eq!((output.status.code(), output.stderr), (Some(0), Vec::new()));
+}
+
+#[test]
+fn unknown_levels_are_missing_and_counted_in_a_warning() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.csv", table("kind,y", |row| ["own,0.5", "rent,5.5", ",9.5"][row % 3].into()));
+    sandbox.train("k.csv --target y --n-estimators 5");
+    assert_eq!(sandbox.ok("predict m.lpm k.csv").stderr, "");
+    sandbox.write("k.csv", "kind,y\nrent,1\nRENT,1\n,1\nlease,1\n");
+    for line in ["predict m.lpm k.csv", "eval m.lpm k.csv"] {
+        assert_has(&sandbox.ok(line).stderr, &["warning: k.csv", "\"kind\"", "\"RENT\"", "in 2 rows"]);
+    }
+    let rows = sandbox.csv("predict m.lpm k.csv").1;
+    assert!(rows[1] == rows[2] && rows[1] != rows[0]);
 }

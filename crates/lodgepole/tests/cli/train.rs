@@ -150,3 +150,13 @@ fn bad_tables_are_named_and_leave_no_model() {
     }
     assert!(!sandbox.path("m.lpm").exists());
 }
+
+#[test]
+fn levels_that_look_alike_get_a_warning() {
+    let sandbox = Sandbox::new();
+    let line = |row: usize| format!("{},{},{row}.5", ["rent", "RENT", "own"][row % 3], ["A+", "A-"][row % 2]);
+    sandbox.write("k.csv", table("kind,grade,y", line));
+    let said = sandbox.ok("train k.csv --target y --n-estimators 1 -o m.lpm").stderr;
+    assert_has(&said, &["warning: column \"kind\" has both \"RENT\" and \"rent\""]);
+    assert_eq!(said.matches("warning").count(), 1);
+}

@@ -1,0 +1,45 @@
+//! Warnings about categories. Levels are matched exactly, so a slip of spelling changes a result without failing.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use super::text::count;
+use super::{input, output};
+use crate::model::{InputKind, level_text};
+use crate::{Kind, Model, Table};
+
+/// Names the first two levels of each column that differ only in case, spacing or a final point.
+pub fn warn_of_lookalikes(model: &Model) {
+    for (input, name) in model.schema.inputs.iter().zip(model.feature_names()) {
+        let plain = |level: &str| level.trim_end_matches('.').to_lowercase().split_whitespace().collect::<String>();
+        let mut seen = HashMap::new();
+        let mut pairs = input.kind.levels().iter().filter_map(|level| Some((seen.insert(plain(level), level)?, level)));
+        if let Some((first, second)) = pairs.next() {
+            let advice = "if they mean the same, spell them alike";
+            output::warn(&format!("column {name:?} has both {first:?} and {second:?} as levels: {advice}"));
+        }
+    }
+}
+
+/// Says how many rows of each column have a level that the model never saw.
+pub fn warn_of_unknown(model: &Model, table: &Table, path: &Path) {
+    // A table that does not fit the model is reported when it is predicted.
+    let Ok(bound) = model.schema.bind(table) else { return };
+    let inputs = model.schema.inputs.iter().zip(model.feature_names()).zip(bound);
+    for ((_, name), positions) in inputs.filter(|((input, _), _)| matches!(input.kind, InputKind::Category { .. })) {
+        let Ok(at) = table.position(&name) else { continue };
+        let column = &table.columns()[at];
+        let (cells, mut known) = (column.to_vec(), vec![0.0; table.rows()]);
+        positions.read(0, &mut known);
+        let mut unknown = (0..cells.len()).filter(|&row| known[row].is_nan() && !cells[row].is_nan());
+        let Some(first) = unknown.next() else { continue };
+        let example = match &column.kind {
+            Kind::Text(words) => words[cells[first] as usize].clone(),
+            _ => level_text(cells[first], column.values.integer(first)),
+        };
+        let (file, rows) = (input::name(path), count(1 + unknown.count(), "row"));
+        output::warn(&format!(
+            "{file}: column {name:?} has an unknown level, such as {example:?}, in {rows}: read as missing"
+        ));
+    }
+}
