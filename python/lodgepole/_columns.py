@@ -66,13 +66,22 @@ def from_values(values: Any, label: str) -> Column:
         if is_from(values, "pandas.api.extensions", "ExtensionArray"):
             return _from_pandas(values, label)
         if is_from(values, "polars", "Series"):
-            return _native.from_arrow(values.to_frame().__arrow_c_stream__())[0]
+            return from_polars(values.to_frame(values.name or label))[0]
         if is_from(values, "pyarrow", "Array", "ChunkedArray"):
             return _native.from_arrow(sys.modules["pyarrow"].table({label: values}).__arrow_c_stream__())[0]
         values = as_array(values)
     if values.ndim != 1:
         raise DataTypeError(f"{label} has the shape {values.shape}: give one value for each row")
     return from_array(values, label)[0]
+
+
+def from_polars(frame: Any) -> list[Column]:
+    """The columns of a Polars frame."""
+    polars = sys.modules["polars"]
+    # Polars exports a column of the null type with a buffer, which Arrow's readers refuse.
+    if polars.Null in frame.dtypes:
+        frame = frame.cast({polars.Null: polars.Float64})
+    return _native.from_arrow(frame.__arrow_c_stream__())
 
 
 def _from_pandas(array: Any, label: str) -> Column:

@@ -20,6 +20,9 @@ class Estimator(Parameters):
 
     _task: ClassVar[Task]
 
+    # Whether the classes are known to be the labels themselves, and not made by a threshold or a positive class.
+    _has_plain_labels = False
+
     oof_predictions_: Floats | None
     """Each training row's value or class probabilities, from the boosters that did not train on it. It is NaN for a
     row that was never held out, and None if none was. The model file does not keep it."""
@@ -77,6 +80,7 @@ class Estimator(Parameters):
             callbacks=callbacks,
         )
         self._adopt(*_native.fit(job), y)
+        self._has_plain_labels = init_model is None
         return self
 
     def _settings(self) -> dict[str, Any]:
@@ -130,7 +134,8 @@ class Estimator(Parameters):
             features = self._table(X, names)
             by_name = {column.name: column for column in features}
             if not names or not all(name in by_name for name in names):
-                raise DataError(f"give y, or a table that has the target's column {names or 'and a name for it'}")
+                reason = f"X lacks the target's column, {names}" if names else "the model's target has no name"
+                raise DataError(f"{reason}: give the labels as y")
             y = {name: by_name[name] for name in names}
         else:
             features = self._table(X)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from os import PathLike
 
 from lodgepole import _native
-from lodgepole._columns import as_array, from_array, from_values, is_from
+from lodgepole._columns import as_array, from_array, from_polars, from_values, is_from
 from lodgepole._errors import DataError, DataTypeError
 from lodgepole._native import Column
 from lodgepole._types import Data
@@ -52,7 +52,7 @@ def _named(names: list[str], values: Sequence[Data], select: Select) -> list[Col
 
 def _is_series(data: Data) -> bool:
     return (
-        is_from(data, "pandas", "Series", "Index", "Categorical")
+        is_from(data, "pandas", "Series", "Index")
         or is_from(data, "pandas.api.extensions", "ExtensionArray")
         or is_from(data, "polars", "Series")
         or is_from(data, "pyarrow", "Array", "ChunkedArray")
@@ -69,6 +69,9 @@ def _frame(data: Data, select: Select) -> list[Column] | None:
         if all(type(label) is int and label == at for at, label in enumerate(labels)):
             return [from_values(array, f"column {at}").named(None) for at, array in enumerate(arrays)]
         return _named([str(label) for label in labels], arrays, select)
+    if is_from(data, "polars", "DataFrame"):
+        chosen = select(data.columns)
+        return from_polars(data if len(chosen) == data.width else data[:, chosen])
     if isinstance(data, Mapping):
         return _named([str(name) for name in data], list(data.values()), select)
     if hasattr(data, "__arrow_c_stream__") and not _is_series(data):

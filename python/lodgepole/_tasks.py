@@ -35,9 +35,10 @@ class Classifier(ClassifierMixin, Estimator):
         self._classes = [labels_like(classes, y) for classes in model.classes()]
 
     @property
-    def classes_(self) -> Any:
-        """The labels, in the order of `predict_proba`'s columns. With several targets, a list of each one's labels."""
-        return self._classes[0] if len(self._model.target_names) == 1 else self._classes
+    def classes_(self) -> NDArray[Any]:
+        """What the columns of `predict_proba` stand for: the labels or, with several targets, their positions."""
+        targets = len(self._model.target_names)
+        return self._classes[0] if targets == 1 else np.arange(targets)
 
     def predict(self, X: Data, *, base_margin: Data = None) -> NDArray[Any]:
         """Each row's most likely label, or one for each target."""
@@ -54,8 +55,17 @@ class Classifier(ClassifierMixin, Estimator):
         return squeezed(self._model.margins(self._request(X, base_margin)))
 
     def score(self, X: Data, y: Data, sample_weight: Data = None, *, base_margin: Data = None) -> float:
-        """The accuracy."""
-        return self.evaluate(X, y, sample_weight, metrics="accuracy", base_margin=base_margin).metrics["accuracy"]
+        """The accuracy. After `fit`, a label that training never saw counts as wrong, as a search's folds need."""
+        try:
+            return self.evaluate(X, y, sample_weight, metrics="accuracy", base_margin=base_margin).metrics["accuracy"]
+        except DataError:
+            labels = np.asarray(y, object)
+            if not (self._has_plain_labels and labels.ndim == 1 and len(self._classes) == 1):
+                raise
+            given, known = set(labels.tolist()), set(self.classes_.tolist())
+            if given <= known or not given & known or len(set(map(type, given))) > 1 or any(x != x for x in given):
+                raise
+        return float(np.average(self.predict(X, base_margin=base_margin) == labels, weights=sample_weight))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
