@@ -113,7 +113,7 @@ impl Binned {
 
     /// Groups features into panels. Those with like numbers of bins go together, since a histogram is as tall as
     /// its tallest lane. The layout affects speed alone.
-    fn layout<'s, 'a>(&self, sources: &'s [Source<'a>], threads: usize) -> Vec<(usize, Vec<&'s Source<'a>>)> {
+    fn layout<'s, 'a>(&self, sources: &'s [Source<'a>], context: Context) -> Vec<(usize, Vec<&'s Source<'a>>)> {
         let count = |source: &Source| self.bins[source.feature.index()].count();
         let mut sources: Vec<_> = sources.iter().filter(|source| count(source) > 0).collect();
         sources.sort_by_key(|source| (source.levels.is_some(), Reverse(count(source).next_power_of_two())));
@@ -123,7 +123,10 @@ impl Binned {
 
         // Long rows use more of each cache line that a large table fetches. A small table is in the cache already,
         // and does better with a panel for each thread.
-        let panels = match self.shard.rows() {
+        // Holders of other rows add their histograms to ours, so then the layout may depend on nothing local.
+        let holders = context.grid.across_rows.size();
+        let threads = if holders == 1 { context.team.threads() } else { 1 };
+        let panels = match self.shard.total_rows() / holders as u64 {
             ..65_536 => narrow.len().div_ceil(16).next_multiple_of(threads).min(narrow.len().div_ceil(SCAN_LANES)),
             _ => narrow.len().div_ceil(32),
         };
@@ -134,7 +137,7 @@ impl Binned {
     }
 
     fn store(&mut self, sources: &[Source], searched: bool, context: Context) -> Result<(), Interrupted> {
-        let layout = self.layout(sources, context.team.threads());
+        let layout = self.layout(sources, context);
         let bins = |source: &Source| &self.bins[source.feature.index()];
         let draft = |(lanes, sources): &(usize, Vec<&Source>)| {
             let tallest = sources.iter().map(|source| bins(source).count()).max().unwrap_or(0);

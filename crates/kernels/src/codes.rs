@@ -51,16 +51,29 @@ impl<C: Code> CodeRows<C> {
 
     /// Adds each row's word to `cells[code * lanes + lane]`, for the lanes whose bits are set in `used`.
     pub fn accumulate(&self, addends: Addends, used: u32, cells: &mut [i64]) {
-        match self.lanes {
-            1 => self.accumulate_lanes::<1>(addends, used, cells),
-            8 => self.accumulate_lanes::<8>(addends, used, cells),
-            16 => self.accumulate_lanes::<16>(addends, used, cells),
-            _ => self.accumulate_lanes::<32>(addends, used, cells),
+        // A loop that is unrolled over the first few lanes takes a cycle a cell, and one over a list takes more.
+        macro_rules! unrolled {
+            ($($lanes:literal: $($count:literal)+;)+) => {
+                match (self.lanes, (used.count_ones() == used.trailing_ones()).then_some(used.count_ones())) {
+                    $($(($lanes, Some($count)) => self.add_rows::<$lanes>(addends, cells, First::<$count>),)+)+
+                    $(($lanes, _) => {
+                        let listed: Vec<usize> = (0..$lanes).filter(|lane| used >> lane & 1 == 1).collect();
+                        self.add_rows::<$lanes>(addends, cells, &listed[..]);
+                    })+
+                    _ => unreachable!("`new` checked the lanes"),
+                }
+            };
+        }
+        unrolled! {
+            1: 1;
+            8: 1 2 3 4 5 6 7 8;
+            16: 9 10 11 12 13 14 15 16;
+            32: 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32;
         }
     }
 
     #[inline(never)]
-    fn accumulate_lanes<const LANES: usize>(&self, addends: Addends, used: u32, cells: &mut [i64]) {
+    fn add_rows<const LANES: usize>(&self, addends: Addends, cells: &mut [i64], lanes: impl Lanes) {
         const AHEAD: usize = 24;
         let Addends { first, rows, words } = addends;
         assert!(cells.len() >= self.bins * LANES);
@@ -73,15 +86,33 @@ impl<C: Code> CodeRows<C> {
         for (at, &row) in rows.iter().enumerate() {
             fetch(rows[(at + AHEAD).min(rows.len() - 1)]);
             let (word, codes) = (words[usize::from(row)], &codes[usize::from(row)]);
-            for (lane, &code) in codes.iter().enumerate() {
-                // The loop is unrolled and `used` does not change, so this branch is always predicted.
-                if used >> lane & 1 == 1 {
-                    // SAFETY: `new` found every code to be below `bins`, and `cells` has `bins` rows of lanes.
-                    let cell = unsafe { cells.get_unchecked_mut(code.into() as usize * LANES + lane) };
-                    *cell = cell.wrapping_add(word);
-                }
+            for lane in lanes.each().map(|lane| lane % LANES) {
+                // SAFETY: `new` found every code to be below `bins`, and `cells` has `bins` rows of `LANES`.
+                let cell = unsafe { cells.get_unchecked_mut(codes[lane].into() as usize * LANES + lane) };
+                *cell = cell.wrapping_add(word);
             }
         }
+    }
+}
+
+/// The lanes that a histogram uses.
+trait Lanes {
+    fn each(&self) -> impl Iterator<Item = usize>;
+}
+
+struct First<const COUNT: usize>;
+
+impl<const COUNT: usize> Lanes for First<COUNT> {
+    #[inline(always)]
+    fn each(&self) -> impl Iterator<Item = usize> {
+        0..COUNT
+    }
+}
+
+impl Lanes for &[usize] {
+    #[inline(always)]
+    fn each(&self) -> impl Iterator<Item = usize> {
+        self.iter().copied()
     }
 }
 

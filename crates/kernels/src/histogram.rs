@@ -39,24 +39,21 @@ impl Histogram {
     }
 
     /// The packed words, or the three planes in turn. Histograms of one shape merge by adding these.
+    #[inline]
     pub fn words(&self) -> &[i64] {
         bytemuck::cast_slice(&self.lines)
     }
 
     /// See [`Histogram::words`].
+    #[inline]
     pub fn words_mut(&mut self) -> &mut [i64] {
         bytemuck::cast_slice_mut(&mut self.lines)
     }
 
-    /// The totals of one bin of one lane.
+    /// One feature's bins.
     #[inline]
-    pub fn get(&self, bin: usize, lane: usize) -> GradientSum {
-        let (words, at) = (self.words(), bin * self.lanes + lane);
-        let plane = words.len() / 3;
-        match self.packing {
-            Some(packing) => packing.unpack(words[at]),
-            None => GradientSum { gradient: words[at], hessian: words[plane + at], rows: words[2 * plane + at] },
-        }
+    pub fn lane(&self, lane: usize) -> Lane<'_> {
+        Lane { words: &self.words()[lane..], stride: self.lanes, plane: self.words().len() / 3, packing: self.packing }
     }
 
     /// Adds a histogram of the same shape, which must be packed if this one is.
@@ -93,6 +90,46 @@ impl Histogram {
     }
 }
 
+/// One lane of a [`Histogram`].
+#[derive(Clone, Copy)]
+pub struct Lane<'a> {
+    words: &'a [i64],
+    stride: usize,
+    plane: usize,
+    packing: Option<Packing>,
+}
+
+impl Lane<'_> {
+    /// The totals of some bins.
+    #[inline(always)]
+    pub fn sum(&self, bins: impl Iterator<Item = usize> + Clone) -> GradientSum {
+        let sum = |plane: usize| bins.clone().map(|bin| self.words[plane * self.plane + bin * self.stride]).sum();
+        match self.packing {
+            Some(packing) => packing.unpack(sum(0)),
+            None => GradientSum { gradient: sum(0), hessian: sum(1), rows: sum(2) },
+        }
+    }
+
+    /// The totals of one bin.
+    #[inline(always)]
+    pub fn get(&self, bin: usize) -> GradientSum {
+        self.sum(std::iter::once(bin))
+    }
+
+    /// Those of the first `bins` bins that have at least `rows` rows.
+    pub fn crowded(&self, bins: usize, rows: i64) -> Vec<usize> {
+        let (counts, mask) = self.packing.map_or_else(|| (&self.words[2 * self.plane..], -1), |packing| (self.words, packing.masks().1));
+        let (mut found, mut count) = (vec![0; bins], 0);
+        for bin in 0..bins {
+            // With no branch, which would be mispredicted wherever the bins are sparse.
+            found[count] = bin;
+            count += usize::from(counts[bin * self.stride] & mask >= rows);
+        }
+        found.truncate(count);
+        found
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -112,6 +149,6 @@ mod tests {
         whole.subtract(&part, Backend::available()[0]);
         let rows = 200_000 * packing.capacity() as i64;
         assert!(rows > 1 << 32);
-        assert_eq!(whole.get(1, 3), GradientSum { gradient: -100 * rows, hessian: 99 * rows, rows });
+        assert_eq!(whole.lane(3).get(1), GradientSum { gradient: -100 * rows, hessian: 99 * rows, rows });
     }
 }

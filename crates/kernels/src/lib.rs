@@ -19,7 +19,7 @@ mod team;
 
 pub use backend::{Backend, BackendError};
 pub use codes::{Addends, Code, CodeRows, partition};
-pub use histogram::Histogram;
+pub use histogram::{Histogram, Lane};
 pub use memory::Buffer;
 pub use packing::{Bound, GradientSum, Packing};
 pub use quantize::{Derivatives, Magnitudes, Quantizer, fine_sums};

@@ -37,6 +37,9 @@ impl Limits {
     #[inline]
     pub fn score(&self, sum: GradientSum) -> f64 {
         let (gradient, hessian) = (sum.gradient as f64, sum.hessian as f64);
+        if self.alpha == 0.0 && self.bounds == [f64::NEG_INFINITY, f64::INFINITY] {
+            return gradient * gradient / (hessian + self.lambda).max(f64::MIN_POSITIVE);
+        }
         let value = self.value(gradient, hessian);
         -(value * (2.0 * gradient + (hessian + self.lambda) * value) + 2.0 * self.alpha * value.abs())
     }
@@ -214,7 +217,7 @@ mod tests {
     }
 
     fn plain(scan: &Scan, lane: usize, bin: usize) -> f64 {
-        let cell = |bin| scan.histogram.get(bin, scan.first_lane + lane);
+        let cell = |bin| scan.histogram.lane(scan.first_lane + lane).get(bin);
         let left = (1..=bin).map(cell).fold(GradientSum::default(), |a, b| a + b);
         let score = |left| scan.limits.split_score(left, scan.total - left, scan.directions[lane]);
         [left, left + cell(0)].into_iter().filter_map(score).fold(f64::NEG_INFINITY, f64::max)

@@ -5,7 +5,7 @@
 //! its ratio is shrunk towards the leaf's, a split names a bounded number of levels from one end of the order, and
 //! it pays an extra L2 penalty. Levels that are not named, the unknown ones among them, go right.
 
-use lodgepole_kernels::{GradientSum, Histogram, Limits};
+use lodgepole_kernels::{GradientSum, Histogram, Lane, Limits};
 
 use super::Grower;
 use super::search::{Leaf, Test};
@@ -30,45 +30,46 @@ impl Grower<'_> {
         let least_rows = CAUTION_ROWS.min(rules.min_child_samples.div_ceil(2)) as i64;
         let caution = least_rows as f64 * rules.hessian_unit * self.rounded.steps[1];
 
+        let lanes: Vec<Lane> = histograms.iter().map(|histogram| histogram.lane(lane)).collect();
+        let bins = if let [only] = lanes[..] { only.crowded(levels + 1, least_rows) } else { Vec::from_iter(0..=levels) };
         // A level's gradient is taken beyond what its leaves' own values account for.
-        let means: Vec<f64> = leaves.iter().map(|leaf| leaf.sum.gradient as f64 / leaf.sum.hessian as f64).collect();
-        let mut order = Vec::with_capacity(levels.min(256) + 1);
-        for bin in 0..=levels {
-            let (mut excess, mut total) = (0.0, GradientSum::default());
-            for (histogram, mean) in histograms.iter().zip(&means) {
-                let cell = histogram.get(bin, lane);
-                (excess, total) = (excess + (cell.gradient as f64 - cell.hessian as f64 * mean), total + cell);
-            }
-            if total.rows >= least_rows {
-                order.push((excess / (total.hessian as f64 + caution), bin));
+        let mut pooled = vec![(0.0, GradientSum::default()); bins.len()];
+        for (leaf, lane) in leaves.iter().zip(&lanes) {
+            let mean = leaf.sum.gradient as f64 / leaf.sum.hessian as f64;
+            for ((excess, total), cell) in pooled.iter_mut().zip(bins.iter().map(|&bin| lane.get(bin))) {
+                (*excess, *total) = (*excess + (cell.gradient as f64 - cell.hessian as f64 * mean), *total + cell);
             }
         }
-        let by_ratio = |a: &(f64, usize), b: &(f64, usize)| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1));
+        // The ratio's bits, made to sort as it does, above the bin's.
+        let key = |(bin, (excess, total)): (usize, (f64, GradientSum))| {
+            let bits = ((excess / (total.hessian as f64 + caution)) as f32).to_bits() as i32;
+            i64::from(bits ^ (bits >> 31 & i32::MAX)) << 32 | bin as i64
+        };
+        let mut order: Vec<i64> = bins.into_iter().zip(pooled).filter(|(_, (_, total))| total.rows >= least_rows).map(key).collect();
         if let Some(middle @ 1..) = order.len().checked_sub(2 * MOST_NAMED) {
-            order.select_nth_unstable_by(MOST_NAMED, by_ratio);
-            order[MOST_NAMED..].select_nth_unstable_by(middle, by_ratio);
+            order.select_nth_unstable(MOST_NAMED);
+            order[MOST_NAMED..].select_nth_unstable(middle);
             order.drain(MOST_NAMED..MOST_NAMED + middle);
         }
-        order.sort_unstable_by(by_ratio);
+        order.sort_unstable();
 
         let penalty = if order.len() > FEW_LEVELS { caution } else { 0.0 };
         let named = order.len().div_ceil(2);
-        let end = |from_top: bool, at: usize| order[if from_top { order.len() - 1 - at } else { at }].1;
+        let end = |from_top: bool, at: usize| order[if from_top { order.len() - 1 - at } else { at }] as u32 as usize;
         let mut best = (0.0, false, 0);
         for from_top in [false, true] {
             let mut gains = [0.0; MOST_NAMED];
-            for (leaf, histogram) in leaves.iter().zip(histograms) {
+            for (leaf, lane) in leaves.iter().zip(&lanes) {
                 let (limits, mut left) =
                     (Limits { lambda: leaf.limits.lambda + penalty, ..leaf.limits }, GradientSum::default());
                 for (at, gain) in gains[..named].iter_mut().enumerate() {
-                    left = left + histogram.get(end(from_top, at), lane);
+                    left = left + lane.get(end(from_top, at));
                     *gain += limits
                         .split_score(left, leaf.sum - left, 0.0)
                         .map_or(0.0, |score| (score - leaf.hurdle).max(0.0));
                 }
             }
-            best = (1..)
-                .zip(gains)
+            best = (1..=named).zip(gains)
                 .fold(best, |best, (count, gain)| if gain > best.0 { (gain, from_top, count) } else { best });
         }
         let mut bins: Vec<usize> = (0..best.2).map(|at| end(best.1, at)).collect();

@@ -1,7 +1,7 @@
 //! Finding the best split of one leaf, or the best that a level of leaves can share.
 
 use lodgepole_data::FeatureBins;
-use lodgepole_kernels::{Draw, GradientSum, Histogram, Limits, SCAN_LANES, Scan};
+use lodgepole_kernels::{Draw, GradientSum, Histogram, Lane, Limits, SCAN_LANES, Scan};
 use lodgepole_model::{Condition, FeatureId, Missing, Split};
 use serde::{Deserialize, Serialize};
 
@@ -125,7 +125,7 @@ impl Grower<'_> {
             }
         };
         let outcome = |(leaf, histogram): (&Leaf, &&Histogram)| {
-            self.outcome(leaf, |bin| histogram.get(bin, lane), feature, &test)
+            self.outcome(leaf, histogram.lane(lane), feature, &test)
         };
         Some(Choice {
             merit,
@@ -169,27 +169,33 @@ impl Grower<'_> {
             .iter()
             .zip(histograms)
             .for_each(|(leaf, histogram)| scan(leaf, histogram).add_gains(leaf.hurdle, &mut gains, backend));
-        let first_best = |best: (f64, usize), next: (f64, usize)| if next.0 > best.0 { next } else { best };
-        std::array::from_fn(|lane| gains.iter().map(|gains| gains[lane]).zip(0..).fold((0.0, 0), first_best))
+        let mut best = [(0.0, 0); SCAN_LANES];
+        for (bin, gains) in gains.iter().enumerate() {
+            for (best, &gain) in best.iter_mut().zip(gains) {
+                *best = std::hint::select_unpredictable(gain > best.0, (gain, bin), *best);
+            }
+        }
+        best
     }
 
     fn outcome(
         &self,
         leaf: &Leaf,
-        cell: impl Fn(usize) -> GradientSum,
+        lane: Lane,
         feature: FeatureId,
         test: &Test,
     ) -> Option<Outcome> {
-        let (direction, add) = (self.seedling.constraints.direction(feature), |sum, bin| sum + cell(bin));
+        let direction = self.seedling.constraints.direction(feature);
         let scored = |left, missing| Some((leaf.limits.split_score(left, leaf.sum - left, direction)?, left, missing));
         let (score, left, missing) = match test {
             Test::Among(bins) => {
                 let missing = if bins.contains(&0) { Missing::Left } else { Missing::Right };
-                scored(bins.iter().copied().fold(GradientSum::default(), add), missing)
+                scored(lane.sum(bins.iter().copied()), missing)
             }
             Test::UpTo(bin) => {
-                let left = (1..=*bin).fold(GradientSum::default(), add);
-                let mut sides = [scored(left, Missing::Right), scored(left + cell(0), Missing::Left)];
+                let (missing, end) = (lane.get(0), self.seedling.table.bins()[feature.index()].count());
+                let left = if 2 * bin < end { lane.sum(1..bin + 1) } else { leaf.sum - missing - lane.sum(bin + 1..end) };
+                let mut sides = [scored(left, Missing::Right), scored(left + missing, Missing::Left)];
                 // Where it makes no difference here, missing values will follow most of the rows.
                 if 2 * left.rows > leaf.sum.rows {
                     sides.reverse();
