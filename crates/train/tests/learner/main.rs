@@ -1,0 +1,7 @@
+//! The learner, through its public interface.
+
+mod accuracy;
+mod one_model;
+mod reference;
+mod rules;
+mod tables;
