@@ -159,7 +159,7 @@ def test_continuing_is_as_good_as_one_longer_run(tmp_path):
     for start in (first, tmp_path / "m.lpm"):
         model = lp.Regressor(n_estimators=7).fit(X, y, init_model=start)
         assert model.n_rounds_ == [12]
-        assert model.score(X, y) == pytest.approx(lp.Regressor(n_estimators=12).fit(X, y).score(X, y), abs=0.005)
+        np.testing.assert_allclose(model.predict(X), lp.Regressor(n_estimators=12).fit(X, y).predict(X), atol=1e-9)
 
 
 def test_a_callback_hears_each_round_and_can_stop():

@@ -140,7 +140,8 @@ class Estimator(Parameters):
         else:
             features = self._table(X)
         examples = _job.examples(features, y, sample_weight, base_margin, qid)
-        rows, values, confusion = self._model.evaluate(examples, [metrics] if isinstance(metrics, str) else metrics)
+        metrics = [metrics] if isinstance(metrics, str) else metrics
+        rows, values, confusion = self._model.evaluate(examples, metrics, self.n_jobs)
         return Evaluation(rows, dict(values), confusion)
 
     def save(self, path: Path) -> None:

@@ -85,13 +85,13 @@ impl<const N: usize, F: Fn([u8; N]) -> f64 + Send + Sync + 'static> Values for S
     }
 }
 
-/// Seconds from a count of ticks, rounded exactly as the Arrow reader rounds them. The least count is NaT.
+/// Seconds from a count of ticks. The least count is NaT.
 fn seconds(ticks: i64, ticks_a_second: i64) -> f64 {
     if ticks == i64::MIN {
         return f64::NAN;
     }
     let nanoseconds = ticks.rem_euclid(ticks_a_second) * (1_000_000_000 / ticks_a_second);
-    ticks.div_euclid(ticks_a_second) as f64 + nanoseconds as f64 / 1e9
+    lodgepole_read::seconds(ticks.div_euclid(ticks_a_second), nanoseconds as u32)
 }
 
 /// Each column of an array of one or two dimensions.

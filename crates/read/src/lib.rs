@@ -75,6 +75,6 @@ fn load(mut source: impl Read, interrupt: &Interrupt) -> Result<Vec<u8>, ReadErr
 }
 
 /// One rounding for every unit and spelling, so that an instant or a duration has one value.
-fn seconds(whole: i64, nanoseconds: u32) -> f64 {
+pub fn seconds(whole: i64, nanoseconds: u32) -> f64 {
     whole as f64 + f64::from(nanoseconds) / 1e9
 }

@@ -4,23 +4,17 @@ use lodgepole_data::Context;
 use lodgepole_metrics::{Metric, order_statistics};
 use lodgepole_model::{self as model, Model, Predictions, Residuals};
 
-use crate::booster::{Booster, Shared};
+use crate::booster::{Booster, Learned, Shared};
+use crate::ensemble::Ensemble;
 use crate::error::Result;
 use crate::prepare::Truth;
 use crate::scoring::link;
-use crate::{Job, Score, Task, Trained, continuing};
+use crate::{Job, Score, Task, Trained, editing};
 
 /// The first shape's shares that are tried. A tie goes to the earlier, and so to the more even.
 const SHARES: [f64; 5] = [0.5, 0.75, 0.25, 1.0, 0.0];
 /// A summary of residuals has at most this many spans, with at least four rows in each.
 const MOST_RESIDUAL_SPANS: u64 = 400;
-
-/// Under forward validation the model is the boosters that learn from every row. Each keeps as many rounds as its
-/// leader, the booster of its shape in the latest fold.
-pub(crate) fn leader(shared: &Shared, booster: usize) -> Option<usize> {
-    let shapes = shared.prepared.settings.shapes.len();
-    (shared.prepared.folds.forward && booster / shapes == shared.folds.len() - 1).then(|| booster - shapes)
-}
 
 /// Rows that no booster which scored them had learned from: all that were held out, or else the last evaluation set.
 struct Unseen {
@@ -114,9 +108,15 @@ pub(crate) fn assemble(job: &Job, shared: &Shared, boosters: Vec<Booster>, conte
     let (outputs, shapes) = (prepared.base.len(), prepared.settings.shapes.len());
     let mut trained = Trained { model: prepared.model.clone(), out_of_fold: None, scores: Vec::new() };
     let mut share = 1.0 / shapes as f64;
-    if let Some(unseen) = Unseen::find(shared, &boosters) {
-        if shapes > 1 {
-            share = unseen.best_share(shared, context)?;
+    let unseen = Unseen::find(shared, &boosters);
+    if let Some(unseen) = unseen.as_ref().filter(|_| shapes > 1) {
+        share = unseen.best_share(shared, context)?;
+    }
+    // A model that was continued from may have learned from the held-out rows, which would flatter the new one.
+    if let Some(mut unseen) = unseen.filter(|unseen| job.init.is_none() || unseen.rows.is_none()) {
+        if let (Some(rows), Some(_)) = (&unseen.rows, &job.params.class_weight) {
+            // Class weights steer training, but are no part of how good the model is.
+            unseen.truth.weights = prepared.row_weights.as_ref().map(|weights| rows.iter().map(|&row| weights[row]).collect());
         }
         let predictions = unseen.predictions(share, shared, context);
         if Task::of(&trained.model) == Task::Regression && outputs == unseen.truth.targets {
@@ -139,22 +139,19 @@ pub(crate) fn assemble(job: &Job, shared: &Shared, boosters: Vec<Booster>, conte
             .map(|rows| out_of_fold(&trained.model, &rows, &predictions, outputs, prepared.training.shard().rows()));
     }
 
-    let (forward, leads): (_, Vec<_>) = (
-        prepared.folds.forward,
-        boosters.iter().map(|booster| (booster.learned.progress.best_round, booster.learned.curves.clone())).collect(),
-    );
-    let folds = if forward { 1 } else { shared.folds.len() };
-    for (at, Booster { learned, .. }) in boosters.into_iter().enumerate() {
-        let weight = if learned.shape == 0 { share } else { 1.0 - share } / folds as f64;
-        let leader = leader(shared, at);
-        if weight > 0.0 && leader.is_some() == forward {
-            let ((rounds, curves), mut trees) = (leads[leader.unwrap_or(at)].clone(), learned.trees);
-            trees.truncate(rounds * outputs);
+    let ensemble = Ensemble { shared, boosters: &boosters };
+    let plans: Vec<_> = boosters.iter().map(|booster| (ensemble.weight(&booster.learned), ensemble.rounds_to_keep(&booster.learned))).collect();
+    for (Booster { learned, .. }, (weight, rounds)) in boosters.into_iter().zip(plans) {
+        let Learned { shape, mut trees, curves, .. } = learned;
+        let weight = weight * if shape == 0 { share } else { 1.0 - share };
+        trees.truncate(rounds * outputs);
+        if weight > 0.0 {
             trained.model.boosters.push(model::Booster { weight, base: prepared.base.clone(), trees, curves });
         }
     }
     if let Some(init) = &job.init {
-        continuing::join(init, &mut trained.model);
+        editing::join(init, &mut trained.model);
     }
+    editing::drop_unused_features(&mut trained.model);
     Ok(trained)
 }

@@ -29,10 +29,10 @@ fn alone<R>(interrupt: &Interrupt, work: impl FnOnce(Context) -> Result<R>) -> R
     work(Context { grid: Grid::SOLO, team: &Team::new(1), backend: Backend::from_env()?, interrupt })
 }
 
-/// Scores a model by the named metrics or, if none is named, by all that fit its task.
-pub fn evaluate(predictor: &Predictor, examples: &Examples, metrics: &[String]) -> Result<Evaluation> {
-    let (model, options) =
-        (predictor.model(), PredictOptions { offsets: examples.offsets.clone(), ..PredictOptions::default() });
+/// Scores a model by the named metrics or, if none is named, by all that fit its task. The offsets are those of the
+/// examples, and not of the options.
+pub fn evaluate(predictor: &Predictor, examples: &Examples, metrics: &[String], options: &PredictOptions) -> Result<Evaluation> {
+    let (model, options) = (predictor.model(), PredictOptions { offsets: examples.offsets.clone(), ..options.clone() });
     let task =
         if model.objective == Objective::Custom && examples.query.is_some() { Task::Ranking } else { Task::of(model) };
     let problem = problem(task, &model.objective);
@@ -85,17 +85,16 @@ pub fn cross_validate(job: &Job) -> Result<CrossValidation> {
     let (predictions, classes) = (Predictions { values: Vec::new(), width: 0 }, targets[0].classes.clone());
     let mut result = CrossValidation { folds: Vec::new(), predictions, fold_of_row: vec![None; rows], classes };
     for fold in 0..folds.count() {
-        let mut inner = Job {
-            examples: examples.take(folds.rows(fold, Role::Learn, &shard).into()),
-            task: Some(task),
-            ..job.clone()
-        };
-        (inner.params.n_folds, inner.examples.fold) = (None, None);
+        let learning = examples.take(folds.rows(fold, Role::Learn, &shard).into());
+        let mut inner = Job { examples: learning, task: Some(task), ..job.clone() };
+        inner.params.n_folds = None;
+        // The other folds serve as the inner ones, if there are enough of them.
+        inner.examples.fold.take_if(|_| folds.count() <= 2);
         if job.params.n_estimators.is_some() {
-            (inner.examples.group, inner.examples.time) = (None, None);
-            inner.params.eval_metric.take_if(|_| job.eval_sets.is_empty());
-        } else if examples.fold.is_some() && folds.count() > 2 {
-            inner.examples.fold = examples.take(folds.rows(fold, Role::Learn, &shard).into()).fold;
+            (inner.examples.fold, inner.examples.group, inner.examples.time) = (None, None, None);
+            if job.eval_sets.is_empty() {
+                inner.params.eval_metric = None;
+            }
         }
         let model = fit(&inner, &mut |_| ControlFlow::Continue(()))?.model;
         if model.targets != targets {
@@ -105,8 +104,9 @@ pub fn cross_validate(job: &Job) -> Result<CrossValidation> {
         }
         let held_out: Arc<[usize]> = folds.rows(fold, Role::Judge, &shard).into();
         let (predictor, judged) = (Predictor::new(Arc::new(model))?, examples.take(Arc::clone(&held_out)));
-        result.folds.push(evaluate(&predictor, &judged, job.params.eval_metric.as_deref().unwrap_or_default())?);
-        let options = PredictOptions { offsets: judged.offsets.clone(), ..PredictOptions::default() };
+        let (offsets, threads, interrupt) = (judged.offsets.clone(), Some(job.params.threads()), job.interrupt.clone());
+        let options = PredictOptions { offsets, threads, interrupt, rounds: None };
+        result.folds.push(evaluate(&predictor, &judged, job.params.eval_metric.as_deref().unwrap_or_default(), &options)?);
         let Predictions { values, width } = predictor.predict(&judged.features, &options)?;
         result.predictions.width = width;
         result.predictions.values.resize(rows * width, f64::NAN);

@@ -93,6 +93,11 @@ impl<'a> Shared<'a> {
         }
     }
 
+    /// Whether a fold learns from every row while others are judged.
+    pub fn is_follower(&self, fold: usize) -> bool {
+        self.folds[fold].judged.is_none() && self.folds[0].judged.is_some()
+    }
+
     fn every_row(&self, shard: &Shard) -> impl ExactSizeIterator<Item = &[u16]> {
         shard.blocks().iter().map(|block| &self.every_row[..block.rows.len()])
     }
@@ -188,7 +193,7 @@ impl Booster {
         let prepared = &shared.prepared;
         let (training, outputs) = (&prepared.training, prepared.base.len());
         let Learned { fold, shape, learning_rate, .. } = self.learned;
-        let round = self.learned.trees.len() / outputs;
+        let round = prepared.earlier_rounds + self.learned.trees.len() / outputs;
         let draw = prepared.settings.draw.with(fold as u64).with(shape as u64).with(round as u64);
         let sampled = self.sample(draw.named("subsample"), shared, context);
         let lists = sampled.as_ref().unwrap_or(&shared.folds[fold].blocks);
@@ -281,8 +286,7 @@ impl Booster {
     }
 
     fn deciding(&self, values: &[f64], shared: &Shared) -> f64 {
-        // A booster that follows a forward fold keeps as many rounds as that does, whatever its own metrics say.
-        let follows = shared.prepared.folds.forward && shared.folds[self.learned.fold].judged.is_none();
+        let follows = shared.is_follower(self.learned.fold);
         values
             .get(self.deciding_curve(shared))
             .filter(|_| !follows)

@@ -6,7 +6,8 @@
 mod assemble;
 mod assess;
 mod booster;
-mod continuing;
+mod editing;
+mod ensemble;
 mod error;
 mod grow;
 mod job;

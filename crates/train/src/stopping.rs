@@ -35,6 +35,16 @@ impl Progress {
         keep
     }
 
+    /// The number of rounds so far.
+    pub fn rounds(&self) -> usize {
+        self.lowest.len()
+    }
+
+    /// The metric's lowest value so far.
+    pub fn lowest(&self) -> f64 {
+        self.lowest.last().copied().unwrap_or(self.initial)
+    }
+
     /// Whether a loss has grown by half in the first few rounds, which no useful rate does.
     pub fn has_diverged(&self, loss: f64) -> bool {
         self.initial > 0.0
@@ -46,7 +56,9 @@ impl Progress {
     pub fn is_done(&self, rule: &StoppingRule, learning_rate: f64) -> bool {
         let stalled = |patience: usize| match self.lowest[self.lowest.len().saturating_sub(patience + 1)..] {
             [then, .., now] if self.lowest.len() > patience => {
-                now.is_nan() || then - now <= rule.min_improvement * now.abs() * learning_rate * patience as f64
+                // A loss that is heading for zero always improves in relative terms, long after that matters.
+                let scale = now.abs().max(self.initial.abs() / 10.0);
+                now.is_nan() || then - now <= rule.min_improvement * scale * learning_rate * patience as f64
             }
             _ => false,
         };

@@ -6,9 +6,11 @@ use std::time::Instant;
 use lodgepole_data::Context;
 use lodgepole_group::Grid;
 use lodgepole_kernels::{Backend, Team};
+use lodgepole_model::Curve;
 use serde::{Deserialize, Serialize};
 
 use crate::booster::{Booster, Learned, Shared};
+use crate::ensemble::Ensemble;
 use crate::error::Result;
 use crate::prepare::Prepared;
 use crate::{Event, Job, Observer, Score, TrainError, Trained, assemble};
@@ -78,7 +80,7 @@ impl<'a> Trainer<'a> {
         let settings = &shared.prepared.settings;
         let plans = (0..shared.folds.len()).flat_map(|fold| (0..settings.shapes.len()).map(move |shape| (fold, shape)));
         let boosters = plans
-            .map(|(fold, shape)| Booster::new(fold, shape, settings.learning_rate, &shared, context))
+            .map(|(fold, shape)| Booster::new(fold, shape, settings.shapes[shape].learning_rate, &shared, context))
             .collect::<Result<_>>()?;
         Ok(Self { job, seat, team, shared, boosters, round: 0 })
     }
@@ -100,25 +102,22 @@ impl<'a> Trainer<'a> {
         Ok(())
     }
 
-    /// Whether a booster has more rounds to grow.
-    fn is_running(&self, at: usize) -> bool {
-        let Learned { progress, learning_rate, trees, .. } = &self.boosters[at].learned;
-        match assemble::leader(&self.shared, at).map(|leader| (leader, &self.boosters[leader].learned)) {
-            Some((leader, learned)) => {
-                self.is_running(leader) || trees.len() < learned.progress.best_round * self.shared.prepared.base.len()
-            }
-            None => !progress.is_done(&self.shared.prepared.settings.stopping, *learning_rate),
-        }
+    fn ensemble(&self) -> Ensemble<'_> {
+        Ensemble { shared: &self.shared, boosters: &self.boosters }
+    }
+
+    fn running(&self) -> impl Iterator<Item = bool> {
+        self.boosters.iter().map(|booster| self.ensemble().is_running(&booster.learned))
     }
 
     /// Whether every booster has stopped.
     pub fn is_done(&self) -> bool {
-        !(0..self.boosters.len()).any(|at| self.is_running(at))
+        !self.running().any(|running| running)
     }
 
     /// Grows a round in each booster that has not stopped. One that diverges starts again at half its rate.
     pub fn step(&mut self) -> Result<()> {
-        let running: Vec<bool> = (0..self.boosters.len()).map(|at| self.is_running(at)).collect();
+        let running: Vec<bool> = self.running().collect();
         let (shared, context, round) = (&self.shared, context(self.job, &self.seat, &self.team), self.round + 1);
         let settings = &shared.prepared.settings;
         let boosters =
@@ -126,18 +125,19 @@ impl<'a> Trainer<'a> {
         shared.each(boosters.collect(), context, |booster, context| {
             while !booster.advance(shared, context)? {
                 let Learned { fold, shape, learning_rate, .. } = booster.learned;
-                if !settings.restarts || learning_rate * f64::from(1 << MOST_RESTARTS) <= settings.learning_rate {
+                if !settings.restarts || learning_rate * f64::from(1 << MOST_RESTARTS) <= settings.shapes[shape].learning_rate {
                     return Err(TrainError::Diverged(round));
                 }
                 *booster = Booster::new(fold, shape, learning_rate / 2.0, shared, context)?;
             }
             Ok(())
         })?;
-        for (at, leader) in (0..self.boosters.len()).filter_map(|at| Some((at, assemble::leader(shared, at)?))) {
-            let (Learned { fold, shape, learning_rate, .. }, slower) =
-                (&self.boosters[at].learned, self.boosters[leader].learned.learning_rate);
-            if slower < *learning_rate {
-                self.boosters[at] = Booster::new(*fold, *shape, slower, shared, context)?;
+        for at in 0..self.boosters.len() {
+            let Learned { fold, shape, learning_rate, .. } = self.boosters[at].learned;
+            let slower = self.ensemble().follower_rate(shape);
+            if shared.is_follower(fold) && slower < learning_rate {
+                self.boosters[at] = Booster::new(fold, shape, slower, shared, context)?;
+                self.boosters[at].advance(shared, context)?;
             }
         }
         self.round = round;
@@ -147,26 +147,18 @@ impl<'a> Trainer<'a> {
     /// Each curve's mean over the boosters that have it: the latest value of one that is running, and the kept
     /// round's of one that has stopped.
     fn scores(&self) -> Vec<Score> {
-        let (first, judged) = (
-            &self.boosters[0],
-            self.boosters.iter().take_while(|b| b.learned.curves.len() == self.boosters[0].learned.curves.len()),
-        );
-        let value = |booster: &Booster, curve: usize| {
-            let (values, learned) = (&booster.learned.curves[curve].values, &booster.learned);
-            let is_current = values.len() as u64 == self.round
-                || !learned.progress.is_done(&self.shared.prepared.settings.stopping, learned.learning_rate);
-            if is_current { values.last() } else { values.get(learned.progress.best_round - 1) }.copied()
+        let judged = self.boosters.iter().map(|booster| &booster.learned).filter(|learned| !self.shared.is_follower(learned.fold));
+        let shown = |learned: &Learned| {
+            let (progress, is_current) = (&learned.progress, learned.progress.rounds() as u64 == self.round);
+            if is_current || self.ensemble().is_running(learned) { progress.rounds() } else { progress.best_round }
         };
-        let score = |(at, curve): (usize, &lodgepole_model::Curve)| {
-            let values: Vec<f64> = judged.clone().filter_map(|booster| value(booster, at)).collect();
-            Score {
-                rows: curve.rows.clone(),
-                metric: curve.metric.clone(),
-                value: values.iter().sum::<f64>() / values.len() as f64,
-            }
+        let judged: Vec<_> = judged.map(|learned| (&learned.curves, shown(learned) - 1)).collect();
+        let score = |(at, curve): (usize, &Curve)| {
+            let total: f64 = judged.iter().map(|(curves, round)| curves[at].values[*round]).sum();
+            Score { rows: curve.rows.clone(), metric: curve.metric.clone(), value: total / judged.len() as f64 }
         };
-        let mut scores: Vec<_> = first.learned.curves.iter().enumerate().map(score).collect();
-        scores.rotate_left(first.deciding_curve(&self.shared));
+        let mut scores: Vec<_> = judged[0].0.iter().enumerate().map(score).collect();
+        scores.rotate_left(self.boosters[0].deciding_curve(&self.shared));
         scores
     }
 
@@ -182,9 +174,9 @@ impl<'a> Trainer<'a> {
                 break;
             }
             self.step()?;
-            let running = self.boosters.iter().enumerate().filter(|(at, _)| self.is_running(*at));
+            let running = self.boosters.iter().zip(self.running()).filter(|(booster, running)| *running && !self.shared.is_follower(booster.learned.fold));
             let expected = running
-                .map(|(_, booster)| booster.learned.progress.expected_rounds(&stopping) as u64)
+                .map(|(booster, _)| booster.learned.progress.expected_rounds(&stopping) as u64)
                 .fold(self.round, u64::max);
             if observer(Event::Round { round: self.round, expected, scores: &self.scores() }).is_break() {
                 flow = ControlFlow::Break(());

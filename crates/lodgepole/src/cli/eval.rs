@@ -8,7 +8,7 @@ use super::input::{self, Expected, ReadFlags};
 use super::inspect::classes_json;
 use super::text::{self, count, grid, grouped, heading};
 use super::{Failure, Result, levels, output};
-use crate::{Classes, Evaluation, Model, Roles, Task, evaluate, read};
+use crate::{Classes, Evaluation, Model, PredictOptions, Roles, Task, evaluate, read};
 
 /// A confusion table of more classes than this would not fit a screen.
 const MOST_CLASSES_SHOWN: usize = 30;
@@ -49,7 +49,7 @@ impl Eval {
         let roles = self.roles(model)?;
         let table = read(&self.data, &Expected::by_model(model).options(&roles, &self.reading))?;
         let examples = input::divide(table, &roles, &self.data)?;
-        let evaluation = evaluate(&predictor, &examples, &self.metric);
+        let evaluation = evaluate(&predictor, &examples, &self.metric, &PredictOptions::default());
         let evaluation = evaluation.map_err(|error| Failure::learner(&self.data, error))?;
         levels::warn_of_unknown(model, &examples.features, &self.data);
         if self.json {

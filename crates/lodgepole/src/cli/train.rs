@@ -182,9 +182,6 @@ impl Train {
         if scores.is_empty() {
             self.say("Quality", "not measured, as every row was trained on: add --eval-set, or run `lodgepole eval`");
         } else if !self.quiet {
-            if self.init_model.is_some() && self.eval_set.is_empty() {
-                output::warn("these scores are too good if the initial model saw the same rows: add an --eval-set");
-            }
             output::note("");
         }
         for scores in scores.chunk_by(|a, b| a.rows == b.rows) {

@@ -106,25 +106,34 @@ impl Words {
         let mut rounded =
             Rounded { words, gradients, packing, steps, fine_steps, exact_hessians, total, limits, noise: 0.0 };
         if rules.random_strength > 0.0 {
-            rounded.noise = rules.random_strength * rounded.chance_gain(seedling, rows, context)?;
+            rounded.noise = rules.random_strength * rounded.chance_gain(seedling, context)?;
         }
         Ok(Some(rounded))
     }
 }
 
 impl Rounded<'_> {
-    /// The mean gain of a split that is made at random: Σg² / Σh.
-    fn chance_gain(&self, seedling: &Seedling, rows: &RowSets, context: Context) -> Result<f64> {
-        let squares = context.team.map(seedling.table.shard().blocks().iter().enumerate(), |(at, block)| {
-            let square = |&row: &u16| {
-                let row = block.rows.start + usize::from(row);
-                let gradient =
-                    self.gradients.get(row).copied().unwrap_or(self.packing.unpack(self.words[row]).gradient);
-                i128::from(gradient * gradient)
-            };
-            rows.of(at, 0).iter().map(square).sum::<i128>()
+    /// The mean gain of a split that is made at random, Σg² / Σh, in integer steps.
+    fn chance_gain(&self, seedling: &Seedling, context: Context) -> Result<f64> {
+        const ROOM: f64 = (1u64 << 46) as f64;
+        let [gradient_steps, hessian_steps] = self.fine_steps;
+        let add = |a: [i128; 2], b: [i128; 2]| [a[0] + b[0], a[1] + b[1]];
+        let blocks = context.team.map(seedling.table.shard().blocks(), |block| {
+            context.backend.vectorize(
+                #[inline(always)]
+                || {
+                    let mut sums = [0; 2];
+                    for &[gradient, hessian] in &seedling.derivatives[block.rows.clone()] {
+                        let gradient = f64::from(gradient) * gradient_steps;
+                        sums[0] += math::round(gradient * gradient / ROOM);
+                        sums[1] += math::round(f64::from(hessian) * hessian_steps);
+                    }
+                    sums.map(i128::from)
+                },
+            )
         });
-        let squares = context.grid.across_rows.reduce(squares.into_iter().sum::<i128>(), |a, b| a + b)?;
-        Ok(squares as f64 / self.total.hessian.max(1) as f64)
+        let [squares, hessians] = context.grid.across_rows.reduce(blocks.into_iter().fold([0; 2], add), add)?;
+        let chance = squares as f64 * ROOM / gradient_steps / gradient_steps * hessian_steps / hessians.max(1) as f64;
+        Ok(chance / self.gain_unit())
     }
 }

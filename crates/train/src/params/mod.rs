@@ -110,7 +110,7 @@ parameters! {
     n_estimators: Option<u64> = None, OrUnset::auto(ROUNDS);
     /// The share of each tree's step that is taken. Unset, it is 0.1 for a number of rounds, and otherwise chosen
     /// from the table's size.
-    learning_rate: Option<f64> = None, OrUnset::none(Number::above(0.0));
+    learning_rate: Option<f64> = None, OrUnset::none(Number::above(0.0).at_most(100.0));
     /// The most leaves in a tree. Unset, it is 31 for a number of rounds, and otherwise chosen from the table's size.
     max_leaves: Option<u64> = None, OrUnset::none(Integer(2, 131_072));
     /// The most splits between a tree's root and a leaf. Unset, `max_leaves` alone limits a tree.

@@ -33,10 +33,11 @@ fn in_column_order<T: serde::Serialize + serde::de::DeserializeOwned>(
     let shares = context.grid.across_columns.gather(held.iter().copied().zip(items).collect::<Vec<_>>())?;
     let mut all: Vec<_> = shares.into_iter().flatten().collect();
     all.sort_by_key(|(position, _)| *position);
-    if all.is_empty() || all.iter().enumerate().any(|(at, (position, _))| at != *position) {
-        return Err(TrainError::Input(
-            "there must be at least one feature, and each must be held once: check the columns".into(),
-        ));
+    if all.is_empty() {
+        return Err(TrainError::Input("there are no features: give at least one column besides the target".into()));
+    }
+    if all.iter().enumerate().any(|(at, (position, _))| at != *position) {
+        return Err(TrainError::Input("the participants' columns overlap or leave a gap: give each to one".into()));
     }
     Ok(all.into_iter().map(|(_, item)| item).collect())
 }

@@ -83,7 +83,7 @@ impl Features<'_> {
         for (fold, table) in tables.iter_mut().enumerate() {
             let sources = apart(self.our_tables(context), context, |(first, each), context| {
                 context.interrupt.check()?;
-                let draw = draw.with(fold as u64).with(crate::knob("SAME", 1.0) as u64 * first as u64);
+                let draw = draw.with(fold as u64).with(crate::knob("SAME", 0.0) as u64 * first as u64);
                 let means = evidence.means(each, |row| folds.role(fold, row), draw, context.grid.across_rows)?;
                 Ok((first + 1..)
                     .zip(means)

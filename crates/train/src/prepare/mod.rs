@@ -64,6 +64,10 @@ pub(crate) struct Prepared<'a> {
     pub model: Model,
     pub training: RowSet,
     pub eval_sets: Vec<RowSet>,
+    /// The rows' own weights, where class weights have replaced them.
+    pub row_weights: Option<Vec<f64>>,
+    /// The rounds of the model to continue from.
+    pub earlier_rounds: usize,
     pub folds: Folds,
     pub loss: Loss<'a>,
     pub base: Vec<f64>,
@@ -143,7 +147,8 @@ impl<'a> Prepared<'a> {
 
         let (task, targets, objective) = understand(job, &shard, context)?;
         let mut truth = Truth::read(examples, &targets, &objective, &shard, context)?;
-        let weights = weights::normalise(&mut truth, &targets, params.class_weight.as_ref(), group)?;
+        let row_weights = params.class_weight.as_ref().and_then(|_| truth.weights.clone());
+ let weights = weights::normalise(&mut truth, &targets, params.class_weight.as_ref(), group)?;
         let loss = Loss::new(&objective, &targets, &truth, weights.largest, job.custom_objective.clone());
         let mut inputs = Inputs::bind(&table, &seat.columns, &schema)?;
         let offsets = offsets(job, examples, &mut inputs, &schema, loss.outputs(), &shard, context)?;
@@ -156,7 +161,7 @@ impl<'a> Prepared<'a> {
         }
         let mut chosen = params.clone();
         chosen.n_folds = folds.judges(0).then_some(folds.count() as u64);
-        if folds.forward {
+        if folds.judges(0) && (folds.forward || crate::knob("W", 0.5) > 0.0) {
             folds.add_whole();
         }
 
@@ -185,7 +190,7 @@ impl<'a> Prepared<'a> {
             .unwrap_or_default();
 
         let (hessian_unit, judged) = (loss.hessian_unit(&truth, group)?, folds.judges(0) || !job.eval_sets.is_empty());
-        let settings = Settings::choose(&chosen, &Facts { rows, objective: &objective, weights, hessian_unit, judged });
+        let settings = Settings::choose(&chosen, &Facts { rows, objective: &objective, weights, hessian_unit, judged, forward: folds.forward, outputs: loss.outputs() });
         let features = Features { schema: &schema, dates, statistics, max_bin: settings.max_bin };
         let derived = features.derived();
         let constraints = columns::constraints(&schema, &derived, directions, params)?;
@@ -219,9 +224,8 @@ impl<'a> Prepared<'a> {
             parameters,
             residuals: Vec::new(),
         };
-        Ok(Self {
-            model,
-            training: RowSet { tables, truth, offsets },
+        let earlier_rounds = job.init.iter().flat_map(|init| &init.boosters).map(|booster| booster.rounds()).max().unwrap_or(0);
+ Ok(Self { model, row_weights, earlier_rounds, training: RowSet { tables, truth, offsets },
             eval_sets,
             folds,
             loss,

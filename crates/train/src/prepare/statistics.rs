@@ -20,7 +20,7 @@ use crate::error::Result;
 
 /// A category with fewer levels is left to set splits alone.
 fn least_levels() -> usize {
-    crate::knob("LL", 8.0) as usize
+    crate::knob("LL", 33.0) as usize
 }
 /// A category with more levels is left to its statistics alone.
 pub(super) fn most_split_levels() -> usize {
@@ -57,7 +57,9 @@ pub(super) struct Statistics {
     levels: Levels,
     /// Each signal's smoothing, in rows.
     smoothing: Vec<f64>,
-    pub table: LevelTable,
+    /// The share of the signals' variance that the means would explain in new rows.
+ explained: f64,
+ pub table: LevelTable,
 }
 
 impl Levels {
@@ -152,33 +154,15 @@ impl<'a> Evidence<'a> {
         Ok((smoothing, if is_clear { between * known / self.total_weight } else { 0.0 }))
     }
 
-    /// The share of the signals' variance that a pair explains and its two columns, added together, do not.
-    fn interaction(&self, pair: &Levels, singles: [&Statistics; 2], group: &dyn Group) -> Result<f64> {
-        let mut explained = 0.0;
-        for (at, signal) in self.signals.iter().enumerate() {
-            let mut residuals = signal.values.clone();
-            for Statistics { levels, smoothing, .. } in singles {
-                let (weights, sums) =
-                    (self.by_level(levels, |_| 1.0, group)?, self.by_level(levels, |row| residuals[row], group)?);
-                // A row is left out of its own level's mean, as a new row would be.
-                for (row, (residual, &level)) in residuals.iter_mut().zip(&levels.of_row).enumerate() {
-                    let (own, level) = (self.truth.weight(row) * crate_loo(), level as usize);
-                    *residual -= (sums[level] - own * *residual) / (weights[level] - own + smoothing[at]);
-                }
-            }
-            explained += self.variation(pair, &residuals, group)?.1;
-        }
-        Ok(explained / self.signals.len() as f64)
-    }
-
     fn statistics(&self, levels: Levels, group: &dyn Group) -> Result<Statistics> {
         let mut counts = vec![0; levels.keys.len() + 1];
         levels.of_row.iter().for_each(|&level| counts[level as usize] += 1);
         group.sum(&mut counts)?;
         let mut statistics = vec![(LevelStatistic::Count, counts.into_iter().map(|count| count as f32).collect())];
-        let (weights, mut smoothing) = (self.by_level(&levels, |_| 1.0, group)?, Vec::new());
+        let (weights, mut smoothing, mut explained) = (self.by_level(&levels, |_| 1.0, group)?, Vec::new(), 0.0);
         for signal in &self.signals {
-            let (prior, _) = self.variation(&levels, &signal.values, group)?;
+            let (prior, share) = self.variation(&levels, &signal.values, group)?;
+ explained += share / self.signals.len() as f64;
             let sums = self.by_level(&levels, |row| signal.values[row], group)?;
             let means = sums.iter().zip(&weights).map(|(sum, weight)| (sum / (weight + prior)) as f32);
             statistics.push((LevelStatistic::Mean, means.chain([0.0]).collect()));
@@ -186,7 +170,7 @@ impl<'a> Evidence<'a> {
         }
         let table =
             LevelTable { first: levels.columns.0, second: levels.columns.1, keys: levels.keys.clone(), statistics };
-        Ok(Statistics { levels, smoothing, table })
+        Ok(Statistics { levels, smoothing, explained, table })
     }
 
     /// The tables worth having: one for each category with many levels, and one for each of the best pairs.
@@ -213,19 +197,19 @@ impl<'a> Evidence<'a> {
         let mut tables = apart(&columns, context, |&column, context| table((column, None), context))?;
 
         let paired = &tables[..tables.len().min(PAIRED_COLUMNS)];
-        let pairs =
-            paired.iter().enumerate().flat_map(|(at, second)| paired[..at].iter().map(move |first| [first, second]));
-        let mut pairs = apart(pairs, context, |singles, context| {
-            context.interrupt.check()?;
-            let columns = (singles[0].table.first, Some(singles[1].table.first));
-            let levels = Levels::new(columns, &cells, context.grid.across_rows)?;
-            Ok((self.interaction(&levels, singles, context.grid.across_rows)?, columns))
+        let firsts = paired.iter().enumerate().filter(|(_, first)| level_count(&first.table.first) > crate::knob("PL", 32.0) as usize);
+        let pairs = firsts.flat_map(|(at, first)| paired[at + 1..].iter().map(move |second| (first, second)));
+        let pairs = apart(pairs, context, |(first, second), context| {
+            let pair = table((first.table.first, Some(second.table.first)), context)?;
+            let is_finer = pair.table.keys.len() > first.table.keys.len() * 21 / 20;
+            let bar = (crate::knob("PF", 0.0) * first.explained.max(second.explained)).max(crate::knob("PMIN", 0.005));
+            Ok((is_finer && pair.explained > bar).then_some(pair))
         })?;
-        pairs.retain(|(explained, _)| *explained > crate::knob("PMIN", 0.002));
-        pairs.sort_by(|a, b| b.0.total_cmp(&a.0));
-        pairs.truncate(crate::knob("PAIRS", 12.0) as usize);
+        let mut pairs: Vec<_> = pairs.into_iter().flatten().collect();
+        pairs.sort_by(|a, b| b.explained.total_cmp(&a.explained));
+        pairs.truncate(crate::knob("PAIRS", 72.0) as usize / (1 + self.signals.len()));
         tables.retain(|single| level_count(&single.table.first) >= least_levels());
-        tables.extend(apart(pairs, context, |(_, columns), context| table(columns, context))?);
+        tables.extend(pairs);
         Ok(tables)
     }
 
@@ -242,8 +226,8 @@ impl<'a> Evidence<'a> {
         draw: Draw,
         group: &dyn Group,
     ) -> Result<Vec<Vec<f32>>> {
-        let parts = crate::knob("PARTS", 8.0) as usize;
-        let ordered = crate::knob("ORD", 0.0) > 0.0;
+        let parts = crate::knob("PARTS", 32.0) as usize;
+        let ordered = crate::knob("ORD", 1.0) > 0.0;
         let Levels { keys, of_row, .. } = &statistics.levels;
         let part = |(row, global)| if role(row) == Role::Learn { draw.with(global).below(parts) } else { parts };
         let part_of: Vec<usize> = self.shard.global_rows().enumerate().map(part).collect();
@@ -269,8 +253,4 @@ impl<'a> Evidence<'a> {
         };
         self.signals.iter().zip(&statistics.smoothing).map(means).collect()
     }
-}
-fn crate_loo() -> f64 {
-    static V: std::sync::LazyLock<f64> = std::sync::LazyLock::new(|| crate::knob("LOO", 0.0));
-    *V
 }

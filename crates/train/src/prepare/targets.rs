@@ -13,6 +13,8 @@ const MOST_CLASSES: usize = 1000;
 /// Consecutive whole numbers from 0 or 1 are taken for classes if there are at most this many.
 const MOST_INFERRED_CLASSES: f64 = 10.0;
 
+const FINITE: &str = "a label must be a finite number, so correct or drop that row";
+
 fn looks_like_classes(column: &Column, context: Context) -> Result<bool> {
     if !matches!(column.kind, Kind::Number) {
         return Ok(!matches!(column.kind, Kind::Instant { .. }));
@@ -125,7 +127,7 @@ fn classes(column: &Column, positive: Option<&str>, shard: &Shard, context: Cont
 /// The labels' median absolute deviation, or failing that their largest.
 fn spread(column: &Column, shard: &Shard, context: Context) -> Result<f64> {
     let labels =
-        checked("target", column, InputKind::Number, shard, f64::is_finite, "a label must be a finite number")?;
+        checked("target", column, InputKind::Number, shard, f64::is_finite, FINITE)?;
     let median = order_statistics(labels.clone(), &[0.5], context.grid.across_rows)?[0];
     let deviations = labels.into_iter().map(|label| (label - median).abs()).collect();
     let sizes = order_statistics(deviations, &[0.5, 0.9, 1.0], context.grid.across_rows)?;
@@ -197,7 +199,14 @@ pub(crate) fn understand(job: &Job, shard: &Shard, context: Context) -> Result<(
     }
     let target = |column: &Column| {
         let classes = match (task, job.threshold) {
-            (_, Some(_)) => Some(Classes::Boolean),
+            (_, Some(threshold)) => {
+                let labels = checked("target", column, InputKind::Number, shard, f64::is_finite, FINITE)?;
+                let sides = labels.iter().fold(0u8, |sides, &label| sides | 1 << u8::from(label > threshold));
+                if context.grid.across_rows.reduce(sides, |a, b| a | b)? != 0b11 {
+                    return Err(unusable("threshold", format!("leaves only 1 class: choose one within the range of {}", title("target", column))));
+                }
+                Some(Classes::Boolean)
+            }
             (Task::Classification, _) => Some(classes(column, job.positive_class.as_deref(), shard, context)?),
             _ => None,
         };

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use lodgepole_data::{Context, Shard, levels_of};
 use lodgepole_metrics::Scored;
-use lodgepole_model::{Classes, Column, Input, InputKind, Objective, Schema, Table, Target, Values};
+use lodgepole_model::{BindError, Classes, Column, Input, InputKind, Kind, Objective, Schema, Table, Target, Values};
 
 use crate::error::Result;
 use crate::{Examples, TrainError};
@@ -20,7 +20,14 @@ pub(super) fn title(role: &str, column: &Column) -> String {
 /// A column's cells, read as a model reads an input of this kind.
 fn read_as<'a>(role: &str, column: &Column<'a>, kind: InputKind) -> Result<Arc<dyn Values + 'a>> {
     let table = Table::new(vec![column.clone().named(column.name.as_deref().unwrap_or(role))])?;
-    Ok(Schema { inputs: vec![Input { name: table.columns()[0].name.clone(), kind }] }.bind(&table)?.remove(0))
+    let schema = Schema { inputs: vec![Input { name: table.columns()[0].name.clone(), kind }] };
+    schema.bind(&table).map(|mut bound| bound.remove(0)).map_err(|error| match error {
+        BindError::Kind { found, expected, .. } => TrainError::Input(format!("{} holds {found}: convert it to {expected}", title(role, column))),
+        BindError::Cell { row, value, expected, .. } => {
+            TrainError::Input(format!("{} is {value:?} in row {row}, where this task needs {expected}: correct it, or choose another column or objective", title(role, column)))
+        }
+        other => other.into(),
+    })
 }
 
 /// A column's numbers, with an error for the first that fails a test.
@@ -45,7 +52,7 @@ pub(super) fn checked(
     column.values.read(row, &mut cell);
     let shown = match &column.kind {
         _ if cell[0].is_nan() => "missing (NaN)".to_owned(),
-        lodgepole_model::Kind::Text(dictionary) => format!("{:?}", dictionary[cell[0] as usize]),
+        Kind::Text(dictionary) => format!("{:?}", dictionary[cell[0] as usize]),
         _ if cell[0].abs() > LARGEST => format!("{:e}", cell[0]),
         _ => cell[0].to_string(),
     };
@@ -57,8 +64,8 @@ pub(super) fn identities(role: &str, column: &Column, shard: &Shard, context: Co
     let levels = levels_of(column, context)?;
     let (count, advice) = (levels.len(), format!("give every row a {role}"));
     // Dates name groups as well as numbers do.
-    let is_instant = matches!(column.kind, lodgepole_model::Kind::Instant { .. });
-    let column = if is_instant { &Column { kind: lodgepole_model::Kind::Code, ..column.clone() } } else { column };
+    let is_instant = matches!(column.kind, Kind::Instant { .. });
+    let column = if is_instant { &Column { kind: Kind::Code, ..column.clone() } } else { column };
     let positions = checked(role, column, InputKind::Category { levels }, shard, |cell| !cell.is_nan(), &advice)?;
     Ok((positions.into_iter().map(|position| position as usize).collect(), count))
 }
@@ -96,7 +103,7 @@ fn class_positions(column: &Column, classes: &Classes, shard: &Shard) -> Result<
     let kind = InputKind::Category { levels: sorted.iter().map(|(name, _)| name.clone()).collect() };
     let one_against_rest = names[0] == rest_of(&names[1]);
     if one_against_rest {
-        let raw = Column { kind: lodgepole_model::Kind::Number, ..column.clone() };
+        let raw = Column { kind: Kind::Number, ..column.clone() };
         checked("target", &raw, InputKind::Number, shard, |cell| !cell.is_nan(), "give that row a label, or drop it")?;
     }
     let advice = "every label must be one of the classes that were trained on, so correct or drop that row";

@@ -1,4 +1,4 @@
-//! Joining a model to the one that it was trained on top of.
+//! Edits that renumber a model's features or levels, and leave its predictions as they were.
 
 use lodgepole_model::{Condition, Derived, FeatureId, LevelTable, Model, Split};
 
@@ -63,4 +63,21 @@ pub(crate) fn join(init: &Model, model: &mut Model) {
         }
         _ => drop(model.boosters.splice(0..0, earlier.boosters)),
     }
+}
+
+/// Drops the derived features that no tree splits on, which would only cost space and time.
+pub(crate) fn drop_unused_features(model: &mut Model) {
+    let (inputs, mut used) = (model.schema.inputs.len(), vec![false; model.features()]);
+    used[..inputs].fill(true);
+    splits(model).for_each(|split| used[split.feature.index()] = true);
+    let kept: Vec<usize> = (0..used.len()).filter(|&feature| used[feature]).collect();
+    splits(model).for_each(|split| split.feature.0 = kept.partition_point(|&other| other < split.feature.index()) as u32);
+    let mut used = used[inputs..].iter();
+    model.derived.retain_mut(|derived| match derived {
+        Derived::Date(..) => used.next() == Some(&true),
+        Derived::Levels(table) => {
+            table.statistics.retain(|_| used.next() == Some(&true));
+            !table.statistics.is_empty()
+        }
+    });
 }
