@@ -68,8 +68,8 @@ class Parameters(BaseEstimator):
             `squared_error`. In Python it may be a function of labels and margins.
         n_estimators : an integer from 1 to 10000000, or auto; default "auto"
             A number trains one booster for that many rounds on all rows. `auto` holds rows out, stops each booster at
-            its best round and averages them.
-        learning_rate : a number above 0; default None
+            its best round and averages them with one that learns from every row.
+        learning_rate : a number above 0 and at most 100; default None
             The share of each tree's step that is taken. Unset, it is 0.1 for a number of rounds, and otherwise chosen
             from the table's size.
         max_leaves : an integer from 2 to 131072; default None
@@ -80,32 +80,32 @@ class Parameters(BaseEstimator):
         grow_policy : one of best_first, symmetric, blend; default None
             `best_first` splits the leaf that gains most; `symmetric` asks one question of a whole level; `blend` trains
             both and weighs them by their held-out loss. Unset, it is `best_first` for a number of rounds, and otherwise
-            chosen.
+            `blend`.
         min_child_samples : an integer of at least 1; default None
             The fewest training rows in a leaf, counted exactly. Unset, it is 20 for a number of rounds, fewer on tiny
             tables, and otherwise chosen.
         min_child_weight : a number of at least 0; default None
-            The least sum of hessians in a leaf. Unset, it is 0.001 times the mean row weight.
+            The least sum of hessians in a leaf. Unset, it is a thousandth of what `reg_lambda` is when unset.
         min_split_gain : a number of at least 0; default 0.0
             The gain that a split must exceed, on the scale that XGBoost and LightGBM use.
         reg_lambda : a number of at least 0; default None
-            The L2 penalty on leaf values. Unset, it is chosen in proportion to the mean row weight.
+            The L2 penalty on leaf values. Unset, it is the mean row weight, times the labels' scale under a log link.
         reg_alpha : a number of at least 0; default 0.0
             The L1 penalty on leaf values.
         max_delta_step : a number above 0; default None
-            The largest leaf value, before the learning rate. Unset, only objectives whose steps can run away have one.
+            The largest leaf value, before the learning rate. Unset, it is 3 under a log link, and otherwise none.
         max_bin : an integer from 2 to 65535; default None
             The most bins for a numeric column's values. Unset, it is 255.
         subsample : a number above 0 and at most 1; default None
-            The chance that a row is used in a round. Unset, it is 1 for a number of rounds, and otherwise chosen.
+            The chance that a row is used in a round. Unset, it is 1.
         colsample_bytree : a number above 0 and at most 1; default None
             The share of features that a tree may use. Unset, it is 1.
         colsample_bynode : a number above 0 and at most 1; default None
             The share of a tree's features that a split may use. Unset, it is 1 for a number of rounds, and otherwise
-            chosen.
+            0.7.
         random_strength : a number of at least 0; default None
             The seeded noise added to each feature's gain when a split is chosen, in units of the gain that chance
-            gives. Unset, it is 0 for a number of rounds, and otherwise chosen.
+            gives. Unset, it is 0 for a number of rounds, and otherwise 0.5.
         monotone_constraints : 1, 0 or -1 for each column, by name or as a list; default None
             Columns with which the prediction may only rise (1) or only fall (-1): by name, as in `age=1,price=-1`, or
             as a list with a value for every column.
@@ -127,8 +127,7 @@ class Parameters(BaseEstimator):
         tweedie_variance_power : a number above 1 and below 2; default None
             The variance power of the `tweedie` objective. Unset, it is 1.5.
         n_folds : an integer from 1 to 100; default None
-            How many folds `auto` trains and averages; 1 is a single hold-out. Unset, it is 5, and fewer on large
-            tables.
+            How many folds `auto` trains and averages; 1 is a single hold-out. Unset, it is 5, and 1 on large tables.
         eval_metric : a list (names); default None
             Metrics to record each round, of which the first decides when to stop. Unset, it is the objective's loss. In
             Python one of them may be a function.

@@ -118,7 +118,8 @@ impl Lane<'_> {
 
     /// Those of the first `bins` bins that have at least `rows` rows.
     pub fn crowded(&self, bins: usize, rows: i64) -> Vec<usize> {
-        let (counts, mask) = self.packing.map_or_else(|| (&self.words[2 * self.plane..], -1), |packing| (self.words, packing.masks().1));
+        let (counts, mask) =
+            self.packing.map_or_else(|| (&self.words[2 * self.plane..], -1), |packing| (self.words, packing.masks().1));
         let (mut found, mut count) = (vec![0; bins], 0);
         for bin in 0..bins {
             // With no branch, which would be mispredicted wherever the bins are sparse.

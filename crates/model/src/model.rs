@@ -52,7 +52,7 @@ pub struct Curve {
 /// One sequence of boosted trees.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Booster {
-    /// The booster's share of the model's margin. The shares add up to 1.
+    /// The booster's share of the model's margin. The shares of one job's boosters add up to 1.
     pub weight: f64,
     /// Each margin before the first tree.
     pub base: Vec<f64>,

@@ -170,8 +170,18 @@ impl PyModel {
         predictions(py, bounds)
     }
 
-    fn evaluate(&self, py: Python<'_>, examples: PyExamples, metrics: Vec<String>, n_jobs: &Bound<'_, PyAny>) -> PyResult<EvaluationFields> {
-        let request = Request { table: examples.0.features.clone(), offsets: Vec::new(), threads: value::threads(n_jobs)? };
-        self.run(py, &request, |predictor, options| lodgepole_train::evaluate(predictor, &examples.0, &metrics, options)).map(evaluation)
+    fn evaluate(
+        &self,
+        py: Python<'_>,
+        examples: PyExamples,
+        metrics: Vec<String>,
+        n_jobs: &Bound<'_, PyAny>,
+    ) -> PyResult<EvaluationFields> {
+        let request =
+            Request { table: examples.0.features.clone(), offsets: Vec::new(), threads: value::threads(n_jobs)? };
+        self.run(py, &request, |predictor, options| {
+            lodgepole_train::evaluate(predictor, &examples.0, &metrics, options)
+        })
+        .map(evaluation)
     }
 }

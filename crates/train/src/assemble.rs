@@ -116,7 +116,8 @@ pub(crate) fn assemble(job: &Job, shared: &Shared, boosters: Vec<Booster>, conte
     if let Some(mut unseen) = unseen.filter(|unseen| job.init.is_none() || unseen.rows.is_none()) {
         if let (Some(rows), Some(_)) = (&unseen.rows, &job.params.class_weight) {
             // Class weights steer training, but are no part of how good the model is.
-            unseen.truth.weights = prepared.row_weights.as_ref().map(|weights| rows.iter().map(|&row| weights[row]).collect());
+            unseen.truth.weights =
+                prepared.row_weights.as_ref().map(|weights| rows.iter().map(|&row| weights[row]).collect());
         }
         let predictions = unseen.predictions(share, shared, context);
         if Task::of(&trained.model) == Task::Regression && outputs == unseen.truth.targets {
@@ -140,7 +141,10 @@ pub(crate) fn assemble(job: &Job, shared: &Shared, boosters: Vec<Booster>, conte
     }
 
     let ensemble = Ensemble { shared, boosters: &boosters };
-    let plans: Vec<_> = boosters.iter().map(|booster| (ensemble.weight(&booster.learned), ensemble.rounds_to_keep(&booster.learned))).collect();
+    let plans: Vec<_> = boosters
+        .iter()
+        .map(|booster| (ensemble.weight(&booster.learned), ensemble.rounds_to_keep(&booster.learned)))
+        .collect();
     for (Booster { learned, .. }, (weight, rounds)) in boosters.into_iter().zip(plans) {
         let Learned { shape, mut trees, curves, .. } = learned;
         let weight = weight * if shape == 0 { share } else { 1.0 - share };

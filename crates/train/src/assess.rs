@@ -31,7 +31,12 @@ fn alone<R>(interrupt: &Interrupt, work: impl FnOnce(Context) -> Result<R>) -> R
 
 /// Scores a model by the named metrics or, if none is named, by all that fit its task. The offsets are those of the
 /// examples, and not of the options.
-pub fn evaluate(predictor: &Predictor, examples: &Examples, metrics: &[String], options: &PredictOptions) -> Result<Evaluation> {
+pub fn evaluate(
+    predictor: &Predictor,
+    examples: &Examples,
+    metrics: &[String],
+    options: &PredictOptions,
+) -> Result<Evaluation> {
     let (model, options) = (predictor.model(), PredictOptions { offsets: examples.offsets.clone(), ..options.clone() });
     let task =
         if model.objective == Objective::Custom && examples.query.is_some() { Task::Ranking } else { Task::of(model) };
@@ -106,7 +111,12 @@ pub fn cross_validate(job: &Job) -> Result<CrossValidation> {
         let (predictor, judged) = (Predictor::new(Arc::new(model))?, examples.take(Arc::clone(&held_out)));
         let (offsets, threads, interrupt) = (judged.offsets.clone(), Some(job.params.threads()), job.interrupt.clone());
         let options = PredictOptions { offsets, threads, interrupt, rounds: None };
-        result.folds.push(evaluate(&predictor, &judged, job.params.eval_metric.as_deref().unwrap_or_default(), &options)?);
+        result.folds.push(evaluate(
+            &predictor,
+            &judged,
+            job.params.eval_metric.as_deref().unwrap_or_default(),
+            &options,
+        )?);
         let Predictions { values, width } = predictor.predict(&judged.features, &options)?;
         result.predictions.width = width;
         result.predictions.values.resize(rows * width, f64::NAN);

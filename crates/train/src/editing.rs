@@ -1,6 +1,6 @@
 //! Edits that renumber a model's features or levels, and leave its predictions as they were.
 
-use lodgepole_model::{Condition, Derived, FeatureId, LevelTable, Model, Split};
+use lodgepole_model::{Condition, Derived, FeatureId, Input, LevelTable, Model, Split};
 
 fn splits(model: &mut Model) -> impl Iterator<Item = &mut Split> {
     let trees = model.boosters.iter_mut().flat_map(|booster| &mut booster.trees);
@@ -9,7 +9,7 @@ fn splits(model: &mut Model) -> impl Iterator<Item = &mut Split> {
 
 /// Moves a model to a schema with more levels, in which the new ones go where unknown ones did.
 fn widen(model: &mut Model, wider: &Model) {
-    let positions = |(old, new): (&lodgepole_model::Input, &lodgepole_model::Input)| {
+    let positions = |(old, new): (&Input, &Input)| {
         old.kind.levels().iter().map(|level| new.kind.levels().partition_point(|other| other < level) as u32).collect()
     };
     let moved: Vec<Vec<u32>> = model.schema.inputs.iter().zip(&wider.schema.inputs).map(positions).collect();
@@ -71,7 +71,8 @@ pub(crate) fn drop_unused_features(model: &mut Model) {
     used[..inputs].fill(true);
     splits(model).for_each(|split| used[split.feature.index()] = true);
     let kept: Vec<usize> = (0..used.len()).filter(|&feature| used[feature]).collect();
-    splits(model).for_each(|split| split.feature.0 = kept.partition_point(|&other| other < split.feature.index()) as u32);
+    splits(model)
+        .for_each(|split| split.feature.0 = kept.partition_point(|&other| other < split.feature.index()) as u32);
     let mut used = used[inputs..].iter();
     model.derived.retain_mut(|derived| match derived {
         Derived::Date(..) => used.next() == Some(&true),

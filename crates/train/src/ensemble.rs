@@ -6,6 +6,13 @@
 
 use crate::booster::{Booster, Learned, Shared};
 
+/// A follower has a quarter more rows than its leaders, and so can usefully go about a quarter further.
+const FOLLOWER_REACH: f64 = 1.25;
+/// The follower's share of its shape's margin. The folds keep the rest, for their errors partly cancel.
+const FOLLOWER_SHARE: f64 = 0.5;
+/// A shape gives up once it is this much worse than one that has finished.
+const OUTRUN: f64 = 0.05;
+
 /// A job's boosters, seen together.
 #[derive(Clone, Copy)]
 pub(crate) struct Ensemble<'a> {
@@ -21,7 +28,9 @@ impl<'a> Ensemble<'a> {
     /// The boosters of a shape whose held-out rows say how far to go: the latest fold's under forward validation.
     fn leaders(self, shape: usize) -> impl Iterator<Item = &'a Learned> + Clone {
         let (folds, forward) = (self.judged_folds(), self.shared.prepared.folds.forward);
-        let leads = move |learned: &&Learned| learned.shape == shape && learned.fold < folds && (!forward || learned.fold + 1 == folds);
+        let leads = move |learned: &&Learned| {
+            learned.shape == shape && learned.fold < folds && (!forward || learned.fold + 1 == folds)
+        };
         self.boosters.iter().map(|booster| &booster.learned).filter(leads)
     }
 
@@ -36,31 +45,39 @@ impl<'a> Ensemble<'a> {
             return learned.progress.best_round;
         }
         let leaders = self.leaders(learned.shape);
-        let distance = leaders.clone().map(|leader| leader.progress.best_round as f64 * leader.learning_rate).sum::<f64>() / leaders.count() as f64;
+        let distance =
+            leaders.clone().map(|leader| leader.progress.best_round as f64 * leader.learning_rate).sum::<f64>()
+                / leaders.count() as f64;
         let settings = &self.shared.prepared.settings;
-        ((distance * settings.follower_reach / self.follower_rate(learned.shape)).round() as usize).clamp(1, settings.stopping.most_rounds)
+        ((distance * FOLLOWER_REACH / self.follower_rate(learned.shape)).round() as usize)
+            .clamp(1, settings.stopping.most_rounds)
     }
 
     fn has_stopped(self, learned: &Learned) -> bool {
         learned.progress.is_done(&self.shared.prepared.settings.stopping, learned.learning_rate)
     }
 
-    /// Whether a shape is so far behind one that has finished that it will have no share of the model.
+    /// Whether a shape is too far behind one that has finished to be worth waiting for.
     fn is_outrun(self, shape: usize) -> bool {
         let cost = |shape| self.leaders(shape).map(|leader| leader.progress.lowest()).sum::<f64>();
-        let outruns = |other| self.leaders(other).all(|leader| self.has_stopped(leader)) && cost(shape) - cost(other) > self.shared.prepared.settings.outrun * cost(other).abs();
+        let outruns = |other| {
+            self.leaders(other).all(|leader| self.has_stopped(leader))
+                && cost(shape) - cost(other) > OUTRUN * cost(other).abs()
+        };
         (0..self.shared.prepared.settings.shapes.len()).any(outruns)
     }
 
     /// Whether a booster has another round to grow.
     pub fn is_running(self, learned: &Learned) -> bool {
         let is_behind = || learned.progress.rounds() < self.rounds_to_keep(learned);
-        (if self.shared.is_follower(learned.fold) { is_behind() } else { !self.has_stopped(learned) }) && !self.is_outrun(learned.shape)
+        (if self.shared.is_follower(learned.fold) { is_behind() } else { !self.has_stopped(learned) })
+            && !self.is_outrun(learned.shape)
     }
 
     /// A booster's share of its shape's margin.
     pub fn weight(self, learned: &Learned) -> f64 {
-        let follower_share = self.shared.prepared.settings.follower_share;
+        // Forward folds have not seen the latest rows, which matter most.
+        let follower_share = if self.shared.prepared.folds.forward { 1.0 } else { FOLLOWER_SHARE };
         match self.judged_folds() {
             0 => 1.0,
             _ if self.shared.is_follower(learned.fold) => follower_share,

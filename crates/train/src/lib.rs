@@ -25,7 +25,3 @@ pub use job::{
 };
 pub use params::{ParamError, Params};
 pub use trainer::{Seat, State, Trainer, fit, fit_at};
-
-fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(format!("K_{name}")).map_or(default, |value| value.parse().unwrap())
-}

@@ -80,7 +80,7 @@ impl<'a> Trainer<'a> {
         let settings = &shared.prepared.settings;
         let plans = (0..shared.folds.len()).flat_map(|fold| (0..settings.shapes.len()).map(move |shape| (fold, shape)));
         let boosters = plans
-            .map(|(fold, shape)| Booster::new(fold, shape, settings.shapes[shape].learning_rate, &shared, context))
+            .map(|(fold, shape)| Booster::new(fold, shape, settings.learning_rate, &shared, context))
             .collect::<Result<_>>()?;
         Ok(Self { job, seat, team, shared, boosters, round: 0 })
     }
@@ -125,7 +125,7 @@ impl<'a> Trainer<'a> {
         shared.each(boosters.collect(), context, |booster, context| {
             while !booster.advance(shared, context)? {
                 let Learned { fold, shape, learning_rate, .. } = booster.learned;
-                if !settings.restarts || learning_rate * f64::from(1 << MOST_RESTARTS) <= settings.shapes[shape].learning_rate {
+                if !settings.restarts || learning_rate * f64::from(1 << MOST_RESTARTS) <= settings.learning_rate {
                     return Err(TrainError::Diverged(round));
                 }
                 *booster = Booster::new(fold, shape, learning_rate / 2.0, shared, context)?;
@@ -147,7 +147,11 @@ impl<'a> Trainer<'a> {
     /// Each curve's mean over the boosters that have it: the latest value of one that is running, and the kept
     /// round's of one that has stopped.
     fn scores(&self) -> Vec<Score> {
-        let judged = self.boosters.iter().map(|booster| &booster.learned).filter(|learned| !self.shared.is_follower(learned.fold));
+        let judged = self
+            .boosters
+            .iter()
+            .map(|booster| &booster.learned)
+            .filter(|learned| !self.shared.is_follower(learned.fold));
         let shown = |learned: &Learned| {
             let (progress, is_current) = (&learned.progress, learned.progress.rounds() as u64 == self.round);
             if is_current || self.ensemble().is_running(learned) { progress.rounds() } else { progress.best_round }
@@ -174,7 +178,11 @@ impl<'a> Trainer<'a> {
                 break;
             }
             self.step()?;
-            let running = self.boosters.iter().zip(self.running()).filter(|(booster, running)| *running && !self.shared.is_follower(booster.learned.fold));
+            let running = self
+                .boosters
+                .iter()
+                .zip(self.running())
+                .filter(|(booster, running)| *running && !self.shared.is_follower(booster.learned.fold));
             let expected = running
                 .map(|(booster, _)| booster.learned.progress.expected_rounds(&stopping) as u64)
                 .fold(self.round, u64::max);

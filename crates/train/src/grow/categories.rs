@@ -31,7 +31,8 @@ impl Grower<'_> {
         let caution = least_rows as f64 * rules.hessian_unit * self.rounded.steps[1];
 
         let lanes: Vec<Lane> = histograms.iter().map(|histogram| histogram.lane(lane)).collect();
-        let bins = if let [only] = lanes[..] { only.crowded(levels + 1, least_rows) } else { Vec::from_iter(0..=levels) };
+        let bins =
+            if let [only] = lanes[..] { only.crowded(levels + 1, least_rows) } else { Vec::from_iter(0..=levels) };
         // A level's gradient is taken beyond what its leaves' own values account for.
         let mut pooled = vec![(0.0, GradientSum::default()); bins.len()];
         for (leaf, lane) in leaves.iter().zip(&lanes) {
@@ -45,7 +46,8 @@ impl Grower<'_> {
             let bits = ((excess / (total.hessian as f64 + caution)) as f32).to_bits() as i32;
             i64::from(bits ^ (bits >> 31 & i32::MAX)) << 32 | bin as i64
         };
-        let mut order: Vec<i64> = bins.into_iter().zip(pooled).filter(|(_, (_, total))| total.rows >= least_rows).map(key).collect();
+        let mut order: Vec<i64> =
+            bins.into_iter().zip(pooled).filter(|(_, (_, total))| total.rows >= least_rows).map(key).collect();
         if let Some(middle @ 1..) = order.len().checked_sub(2 * MOST_NAMED) {
             order.select_nth_unstable(MOST_NAMED);
             order[MOST_NAMED..].select_nth_unstable(middle);
@@ -69,7 +71,8 @@ impl Grower<'_> {
                         .map_or(0.0, |score| (score - leaf.hurdle).max(0.0));
                 }
             }
-            best = (1..=named).zip(gains)
+            best = (1..=named)
+                .zip(gains)
                 .fold(best, |best, (count, gain)| if gain > best.0 { (gain, from_top, count) } else { best });
         }
         let mut bins: Vec<usize> = (0..best.2).map(|at| end(best.1, at)).collect();

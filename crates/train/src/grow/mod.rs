@@ -40,8 +40,7 @@ pub(crate) enum Shape {
 #[derive(Clone, Debug)]
 pub(crate) struct TreeRules {
     pub shape: Shape,
- /// The rate at which a booster starts.
- pub learning_rate: f64,
+
     pub max_leaves: usize,
     pub max_depth: usize,
     pub min_child_samples: u64,

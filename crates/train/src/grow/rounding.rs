@@ -85,11 +85,15 @@ impl Words {
             quantizer.write(derivatives(block), block.first_global, words, gradients, backend);
             let (rows, capacity) = (rows.of(at, 0), packing.capacity() as usize);
             let sum = |words: &[i64], run: &[u16]| match *run {
-                [first, .., last] if usize::from(last - first) + 1 == run.len() => words[first.into()..=last.into()].iter().sum::<i64>(),
+                [first, .., last] if usize::from(last - first) + 1 == run.len() => {
+                    words[first.into()..=last.into()].iter().sum::<i64>()
+                }
                 _ => run.iter().map(|&row| words[usize::from(row)]).sum(),
             };
             let gradient = if packing.is_wide() { sum(gradients, rows) } else { 0 };
-            rows.chunks(capacity).fold(GradientSum { gradient, ..GradientSum::default() }, |total, run| total + packing.unpack(sum(words, run)))
+            rows.chunks(capacity).fold(GradientSum { gradient, ..GradientSum::default() }, |total, run| {
+                total + packing.unpack(sum(words, run))
+            })
         });
         let total =
             grid.across_rows.reduce(sums.into_iter().fold(GradientSum::default(), |a, b| a + b), |a, b| a + b)?;

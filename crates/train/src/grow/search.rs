@@ -124,9 +124,8 @@ impl Grower<'_> {
                 Condition::OneOf(bins.iter().filter_map(|&bin| (bin as u32).checked_sub(1)).collect())
             }
         };
-        let outcome = |(leaf, histogram): (&Leaf, &&Histogram)| {
-            self.outcome(leaf, histogram.lane(lane), feature, &test)
-        };
+        let outcome =
+            |(leaf, histogram): (&Leaf, &&Histogram)| self.outcome(leaf, histogram.lane(lane), feature, &test);
         Some(Choice {
             merit,
             feature,
@@ -178,13 +177,7 @@ impl Grower<'_> {
         best
     }
 
-    fn outcome(
-        &self,
-        leaf: &Leaf,
-        lane: Lane,
-        feature: FeatureId,
-        test: &Test,
-    ) -> Option<Outcome> {
+    fn outcome(&self, leaf: &Leaf, lane: Lane, feature: FeatureId, test: &Test) -> Option<Outcome> {
         let direction = self.seedling.constraints.direction(feature);
         let scored = |left, missing| Some((leaf.limits.split_score(left, leaf.sum - left, direction)?, left, missing));
         let (score, left, missing) = match test {
@@ -194,7 +187,8 @@ impl Grower<'_> {
             }
             Test::UpTo(bin) => {
                 let (missing, end) = (lane.get(0), self.seedling.table.bins()[feature.index()].count());
-                let left = if 2 * bin < end { lane.sum(1..bin + 1) } else { leaf.sum - missing - lane.sum(bin + 1..end) };
+                let left =
+                    if 2 * bin < end { lane.sum(1..bin + 1) } else { leaf.sum - missing - lane.sum(bin + 1..end) };
                 let mut sides = [scored(left, Missing::Right), scored(left + missing, Missing::Left)];
                 // Where it makes no difference here, missing values will follow most of the rows.
                 if 2 * left.rows > leaf.sum.rows {

@@ -106,7 +106,7 @@ parameters! {
     /// `squared_error`.
     objective: Option<String> = None, OrUnset::none(OBJECTIVES);
     /// A number trains one booster for that many rounds on all rows. `auto` holds rows out, stops each booster at
-    /// its best round and averages them.
+    /// its best round and averages them with one that learns from every row.
     n_estimators: Option<u64> = None, OrUnset::auto(ROUNDS);
     /// The share of each tree's step that is taken. Unset, it is 0.1 for a number of rounds, and otherwise chosen
     /// from the table's size.
@@ -117,32 +117,31 @@ parameters! {
     max_depth: Option<u64> = None, OrUnset::none(Integer(1, 131_072));
     /// `best_first` splits the leaf that gains most; `symmetric` asks one question of a whole level; `blend` trains
     /// both and weighs them by their held-out loss. Unset, it is `best_first` for a number of rounds, and otherwise
-    /// chosen.
+    /// `blend`.
     grow_policy: Option<String> = None, OrUnset::none(Choice(&["best_first", "symmetric", "blend"]));
     /// The fewest training rows in a leaf, counted exactly. Unset, it is 20 for a number of rounds, fewer on tiny
     /// tables, and otherwise chosen.
     min_child_samples: Option<u64> = None, OrUnset::none(Integer(1, i64::MAX));
-    /// The least sum of hessians in a leaf. Unset, it is 0.001 times the mean row weight.
+    /// The least sum of hessians in a leaf. Unset, it is a thousandth of what `reg_lambda` is when unset.
     min_child_weight: Option<f64> = None, OrUnset::none(PENALTY);
     /// The gain that a split must exceed, on the scale that XGBoost and LightGBM use.
     min_split_gain: f64 = 0.0, PENALTY;
-    /// The L2 penalty on leaf values. Unset, it is chosen in proportion to the mean row weight.
+    /// The L2 penalty on leaf values. Unset, it is the mean row weight, times the labels' scale under a log link.
     reg_lambda: Option<f64> = None, OrUnset::none(PENALTY);
     /// The L1 penalty on leaf values.
     reg_alpha: f64 = 0.0, PENALTY;
-    /// The largest leaf value, before the learning rate. Unset, only objectives whose steps can run away have one.
+    /// The largest leaf value, before the learning rate. Unset, it is 3 under a log link, and otherwise none.
     max_delta_step: Option<f64> = None, OrUnset::none(Number::above(0.0));
     /// The most bins for a numeric column's values. Unset, it is 255.
     max_bin: Option<u64> = None, OrUnset::none(Integer(2, 65_535));
-    /// The chance that a row is used in a round. Unset, it is 1 for a number of rounds, and otherwise chosen.
+    /// The chance that a row is used in a round. Unset, it is 1.
     subsample: Option<f64> = None, OrUnset::none(SHARE);
     /// The share of features that a tree may use. Unset, it is 1.
     colsample_bytree: Option<f64> = None, OrUnset::none(SHARE);
-    /// The share of a tree's features that a split may use. Unset, it is 1 for a number of rounds, and otherwise
-    /// chosen.
+    /// The share of a tree's features that a split may use. Unset, it is 1 for a number of rounds, and otherwise 0.7.
     colsample_bynode: Option<f64> = None, OrUnset::none(SHARE);
     /// The seeded noise added to each feature's gain when a split is chosen, in units of the gain that chance
-    /// gives. Unset, it is 0 for a number of rounds, and otherwise chosen.
+    /// gives. Unset, it is 0 for a number of rounds, and otherwise 0.5.
     random_strength: Option<f64> = None, OrUnset::none(PENALTY);
     /// Columns with which the prediction may only rise (1) or only fall (-1): by name, as in `age=1,price=-1`, or
     /// as a list with a value for every column.
@@ -164,7 +163,7 @@ parameters! {
     huber_delta: Option<f64> = None, OrUnset::none(Number::above(0.0));
     /// The variance power of the `tweedie` objective. Unset, it is 1.5.
     tweedie_variance_power: Option<f64> = None, OrUnset::none(Number::above(1.0).below(2.0));
-    /// How many folds `auto` trains and averages; 1 is a single hold-out. Unset, it is 5, and fewer on large tables.
+    /// How many folds `auto` trains and averages; 1 is a single hold-out. Unset, it is 5, and 1 on large tables.
     n_folds: Option<u64> = None, OrUnset::none(Integer(1, 100));
     /// Metrics to record each round, of which the first decides when to stop. Unset, it is the objective's loss.
     eval_metric: Option<Vec<String>> = None, OrUnset::none(ListOf(',', kinds::Text));

@@ -9,8 +9,11 @@ use lodgepole_model::{Derived, FeatureId, Schema, Values};
 use super::apart;
 use super::columns::Inputs;
 use super::folds::Folds;
-use super::statistics::{Evidence, Statistics, most_split_levels};
+use super::statistics::{Evidence, MOST_SPLIT_LEVELS, Statistics};
 use crate::error::Result;
+
+/// A level's mean is noisy, and finer bins would only let a tree pick out single levels again.
+const MOST_MEAN_BINS: usize = 31;
 
 /// Every feature of a job, numbered as the model numbers them: inputs, date parts, then tables.
 pub(super) struct Features<'a> {
@@ -51,7 +54,7 @@ impl Features<'_> {
     /// The held inputs and their date parts.
     fn plain<'a>(&'a self, inputs: &Inputs<'a>) -> Vec<Source<'a>> {
         let replaced = |source: &Source| {
-            !self.statistics.is_empty() && source.levels.is_some_and(|levels| levels as usize > most_split_levels())
+            !self.statistics.is_empty() && source.levels.is_some_and(|levels| levels as usize > MOST_SPLIT_LEVELS)
         };
         let mut sources: Vec<_> = inputs.sources(self.schema).filter(|source| !replaced(source)).collect();
         let dates = (self.schema.inputs.len()..)
@@ -83,14 +86,14 @@ impl Features<'_> {
         for (fold, table) in tables.iter_mut().enumerate() {
             let sources = apart(self.our_tables(context), context, |(first, each), context| {
                 context.interrupt.check()?;
-                let draw = draw.with(fold as u64).with(crate::knob("SAME", 0.0) as u64 * first as u64);
+                let draw = draw.with(fold as u64);
                 let means = evidence.means(each, |row| folds.role(fold, row), draw, context.grid.across_rows)?;
                 Ok((first + 1..)
                     .zip(means)
                     .map(|(feature, means)| number(feature, Arc::new(means)))
                     .collect::<Vec<_>>())
             })?;
-            table.learn(&sources.concat(), self.max_bin.min(crate::knob("TB", 31.0) as usize), context)?;
+            table.learn(&sources.concat(), self.max_bin.min(MOST_MEAN_BINS), context)?;
         }
         Ok(tables)
     }

@@ -148,7 +148,7 @@ impl<'a> Prepared<'a> {
         let (task, targets, objective) = understand(job, &shard, context)?;
         let mut truth = Truth::read(examples, &targets, &objective, &shard, context)?;
         let row_weights = params.class_weight.as_ref().and_then(|_| truth.weights.clone());
- let weights = weights::normalise(&mut truth, &targets, params.class_weight.as_ref(), group)?;
+        let weights = weights::normalise(&mut truth, &targets, params.class_weight.as_ref(), group)?;
         let loss = Loss::new(&objective, &targets, &truth, weights.largest, job.custom_objective.clone());
         let mut inputs = Inputs::bind(&table, &seat.columns, &schema)?;
         let offsets = offsets(job, examples, &mut inputs, &schema, loss.outputs(), &shard, context)?;
@@ -161,7 +161,7 @@ impl<'a> Prepared<'a> {
         }
         let mut chosen = params.clone();
         chosen.n_folds = folds.judges(0).then_some(folds.count() as u64);
-        if folds.judges(0) && (folds.forward || crate::knob("W", 0.5) > 0.0) {
+        if folds.judges(0) {
             folds.add_whole();
         }
 
@@ -190,7 +190,9 @@ impl<'a> Prepared<'a> {
             .unwrap_or_default();
 
         let (hessian_unit, judged) = (loss.hessian_unit(&truth, group)?, folds.judges(0) || !job.eval_sets.is_empty());
-        let settings = Settings::choose(&chosen, &Facts { rows, objective: &objective, weights, hessian_unit, judged, forward: folds.forward, outputs: loss.outputs() });
+        let bits = settings::bits_a_row(&truth, &targets, group)? * rows as f64;
+        let facts = Facts { rows, bits, outputs: loss.outputs(), objective: &objective, weights, hessian_unit, judged };
+        let settings = Settings::choose(chosen, &facts);
         let features = Features { schema: &schema, dates, statistics, max_bin: settings.max_bin };
         let derived = features.derived();
         let constraints = columns::constraints(&schema, &derived, directions, params)?;
@@ -224,8 +226,13 @@ impl<'a> Prepared<'a> {
             parameters,
             residuals: Vec::new(),
         };
-        let earlier_rounds = job.init.iter().flat_map(|init| &init.boosters).map(|booster| booster.rounds()).max().unwrap_or(0);
- Ok(Self { model, row_weights, earlier_rounds, training: RowSet { tables, truth, offsets },
+        let earlier_rounds =
+            job.init.iter().flat_map(|init| &init.boosters).map(|booster| booster.rounds()).max().unwrap_or(0);
+        Ok(Self {
+            model,
+            row_weights,
+            earlier_rounds,
+            training: RowSet { tables, truth, offsets },
             eval_sets,
             folds,
             loss,

@@ -1,18 +1,21 @@
 //! The value of each parameter that the user left unset. `docs/defaults.md` gives the rules and their reasons.
 
+use lodgepole_group::Group;
 use lodgepole_kernels::{Draw, math};
-use lodgepole_model::{Objective, Value};
+use lodgepole_model::{Objective, Target, Value};
+
+use super::{Truth, strata};
 
 use super::folds::FoldRequest;
 use super::weights::WeightScale;
 use crate::error::{Result, unusable};
 use crate::grow::{Shape, TreeRules};
 use crate::stopping::StoppingRule;
-use crate::{Examples, Job, Params, knob};
+use crate::{Examples, Job, Params};
 
 /// With fewer rows than this, a held-out fold says nothing, and `auto` trains a fixed number of rounds on them all.
 const LEAST_FOLDED_ROWS: u64 = 20;
-/// From this many rows, averaging folds gains less than it costs.
+/// From this many rows, each counted once for each of its margins, averaging folds gains less than it costs.
 const LEAST_SINGLE_FOLD_ROWS: u64 = 200_000;
 /// The rounds of `auto` where nothing can judge them.
 const UNJUDGED_ROUNDS: u64 = 100;
@@ -20,7 +23,7 @@ const UNJUDGED_ROUNDS: u64 = 100;
 /// How to divide the rows into folds.
 pub(crate) fn fold_request(params: &Params, examples: &Examples, rows: u64, strata: usize) -> FoldRequest {
     let trees = if strata > 2 { strata } else { examples.targets.len() };
- let single = rows * trees as u64 >= knob("SF", 200_000.0) as u64 || examples.time.is_some();
+    let single = rows * trees as u64 >= LEAST_SINGLE_FOLD_ROWS || examples.time.is_some();
     FoldRequest {
         folds: params.n_folds.map_or(if single { 1 } else { 5 }, |folds| folds as usize),
         insisted: params.n_folds.is_some(),
@@ -64,29 +67,45 @@ pub(super) fn holds_rows_out(job: &Job, rows: u64) -> Result<bool> {
     }
 }
 
+/// Roughly what a label tells: the entropy of its class, or for a number, that of whether it is zero and four bits
+/// more if it is not. Rare positives and rare claims thus count as the small tables that they are.
+pub(super) fn bits_a_row(truth: &Truth, targets: &[Target], group: &dyn Group) -> Result<f64> {
+    let is_number = targets[0].classes.is_none();
+    let mut counts = vec![0i64; strata(targets).max(2)];
+    truth.column(0).for_each(|label| counts[if is_number { usize::from(label != 0.0) } else { label as usize }] += 1);
+    group.sum(&mut counts)?;
+    let rows = counts.iter().sum::<i64>() as f64;
+    let shares = counts.iter().map(|&count| count as f64 / rows);
+    let entropy: f64 = shares.map(|share| -share * math::ln(share) / std::f64::consts::LN_2).sum();
+    Ok(entropy + if is_number { 4.0 * counts[1] as f64 / rows } else { 0.0 })
+}
+
 /// What the defaults are chosen from.
 pub(super) struct Facts<'a> {
     pub rows: u64,
+    /// Roughly how much the labels have to tell.
+    pub bits: f64,
+    /// The margins of a row.
+    pub outputs: usize,
     pub objective: &'a Objective,
     pub weights: WeightScale,
     /// The hessian of a row before the first tree, for objectives under which it follows the labels' scale.
     pub hessian_unit: f64,
     /// Whether any rows are scored after each round.
     pub judged: bool,
- pub forward: bool, pub outputs: usize,
 }
 
 /// Every setting, whether given or chosen.
 pub(crate) struct Settings {
     /// The rules of each shape of tree that is grown.
     pub shapes: Vec<TreeRules>,
+    pub learning_rate: f64,
     pub subsample: f64,
     pub max_bin: usize,
     pub stopping: StoppingRule,
     /// Whether a booster that diverges starts again at half the rate.
     pub restarts: bool,
-    pub follower_share: f64, pub follower_reach: f64, pub outrun: f64,
- pub draw: Draw,
+    pub draw: Draw,
     /// The parameters as the model records them.
     pub recorded: Vec<(String, Value)>,
 }
@@ -96,93 +115,117 @@ fn tidy(value: f64) -> f64 {
     format!("{value:.2e}").parse().unwrap_or(value)
 }
 
+fn nearest_power_of_two(value: f64) -> u64 {
+    1 << math::exponent(value * std::f64::consts::SQRT_2)
+}
+
+/// The defaults that depend on whether the number of rounds is chosen.
+struct Defaults {
+    grow_policy: &'static str,
+    learning_rate: f64,
+    max_leaves: u64,
+    min_child_samples: f64,
+    colsample_bynode: f64,
+    random_strength: f64,
+}
+
+impl Defaults {
+    /// For a number of rounds: what users of the other libraries expect.
+    const FIXED: Self = Self {
+        grow_policy: "best_first",
+        learning_rate: 0.1,
+        max_leaves: 31,
+        min_child_samples: 20.0,
+        colsample_bynode: 1.0,
+        random_strength: 0.0,
+    };
+
+    fn auto(facts: &Facts) -> Self {
+        let by_size = |at_10_000_bits: f64, power: f64| at_10_000_bits * math::pow(facts.bits / 1e4, power);
+        Self {
+            grow_policy: if facts.judged { "blend" } else { "best_first" },
+            learning_rate: tidy((by_size(0.05, 0.15) * math::pow(facts.outputs as f64, 0.3)).clamp(0.02, 0.2)),
+            max_leaves: nearest_power_of_two(by_size(40.0, 0.4).clamp(8.0, 128.0)),
+            min_child_samples: by_size(3.0, 0.3),
+            colsample_bynode: 0.7,
+            random_strength: 0.5,
+        }
+    }
+}
+
+/// Fills in when to stop.
+fn stopping_rule(params: &mut Params, learning_rate: f64, judged: bool) -> StoppingRule {
+    if params.n_estimators.is_none() && judged && params.early_stopping_rounds.is_none() {
+        params.min_improvement.get_or_insert(3e-4);
+    }
+    if params.min_improvement.is_some() {
+        params.early_stopping_rounds.get_or_insert((4.0 / learning_rate).clamp(10.0, 1000.0) as u64);
+    }
+    let cap = if judged { 5000 } else { UNJUDGED_ROUNDS };
+    StoppingRule {
+        most_rounds: params.n_estimators.unwrap_or_else(|| *params.max_rounds.get_or_insert(cap)) as usize,
+        patience: params.early_stopping_rounds.filter(|_| judged).map(|rounds| rounds as usize),
+        min_improvement: params.min_improvement.unwrap_or(0.0),
+    }
+}
+
+/// Fills in the settings of a tree, and gives them for each shape.
+fn tree_rules(params: &mut Params, defaults: &Defaults, facts: &Facts) -> Vec<TreeRules> {
+    let (weight, hessian) = (facts.weights.unit, facts.weights.unit * facts.hessian_unit);
+    let shapes: &[Shape] = match params.grow_policy.get_or_insert(defaults.grow_policy.into()).as_str() {
+        "best_first" => &[Shape::BestFirst],
+        "symmetric" => &[Shape::Symmetric],
+        _ => &[Shape::BestFirst, Shape::Symmetric],
+    };
+    let by_depth = params.max_depth.filter(|_| shapes == [Shape::Symmetric]).map(|depth| 1 << depth.min(17));
+    let min_child_samples = defaults.min_child_samples.min(facts.rows as f64 / 8.0).clamp(1.0, 50.0) as u64;
+    if matches!(facts.objective, Objective::Poisson | Objective::Gamma | Objective::Tweedie { .. }) {
+        params.max_delta_step.get_or_insert(3.0);
+    }
+    let bounded_gradients = matches!(facts.objective, Objective::LogLoss | Objective::LambdaRank);
+    let rules = |&shape: &Shape| TreeRules {
+        shape,
+        max_leaves: *params.max_leaves.get_or_insert(by_depth.unwrap_or(defaults.max_leaves)) as usize,
+        max_depth: params.max_depth.map_or(usize::MAX, |depth| depth as usize),
+        min_child_samples: *params.min_child_samples.get_or_insert(min_child_samples),
+        min_child_weight: *params.min_child_weight.get_or_insert(tidy(1e-3 * hessian)) / weight,
+        min_split_gain: params.min_split_gain / weight,
+        reg_lambda: *params.reg_lambda.get_or_insert(tidy(hessian)) / weight,
+        reg_alpha: params.reg_alpha / weight,
+        max_delta_step: params.max_delta_step.unwrap_or(f64::INFINITY),
+        colsample_bytree: *params.colsample_bytree.get_or_insert(1.0),
+        colsample_bynode: *params.colsample_bynode.get_or_insert(defaults.colsample_bynode),
+        random_strength: *params.random_strength.get_or_insert(defaults.random_strength),
+        hessian_unit: facts.hessian_unit,
+        weight_unit: weight,
+        // A row that is already well classified has a vanishing gradient, and matters as little.
+        dynamic_range: if bounded_gradients { 64.0 * facts.weights.spread } else { f64::INFINITY },
+    };
+    shapes.iter().map(rules).collect()
+}
+
 impl Settings {
-    pub(super) fn choose(given: &Params, facts: &Facts) -> Self {
-        let (mut params, auto, rows) = (given.clone(), given.n_estimators.is_none(), facts.rows as f64);
-        let by_size = |at_10_000: f64, power: f64| tidy(at_10_000 * math::pow(rows / 1e4, power));
-        let pick = |chosen: f64, fixed: f64| if auto { chosen } else { fixed };
-        let is_exponential =
-            matches!(facts.objective, Objective::Poisson | Objective::Gamma | Objective::Tweedie { .. });
-        let (weight, hessian) = (facts.weights.unit, facts.weights.unit * facts.hessian_unit);
-
-        let learning_rate = *params
-            .learning_rate
-            .get_or_insert(pick(by_size(knob("LR", 0.07) * math::pow(facts.outputs as f64, knob("LRK", 0.3)), knob("LRP", 0.15)).clamp(0.02, 0.2), 0.1));
-        let policy = params
-            .grow_policy
-            .get_or_insert_with(|| if auto && facts.judged { "blend" } else { "best_first" }.into())
-            .clone();
-        let by_depth = params.max_depth.filter(|_| policy == "symmetric").map(|depth| 1 << depth.min(17));
-        let max_leaves = *params.max_leaves.get_or_insert(
-            by_depth.unwrap_or(pick(by_size(knob("LV", 32.0), knob("LVP", 0.4)).clamp(8.0, 255.0), 31.0) as u64),
-        );
-        let min_child_samples = *params
-            .min_child_samples
-            .get_or_insert(pick(by_size(knob("MC", 8.0), 0.3), 20.0).min(rows / 8.0).clamp(1.0, 50.0) as u64);
-        let min_child_weight = *params.min_child_weight.get_or_insert(tidy(1e-3 * hessian));
-        let reg_lambda = *params.reg_lambda.get_or_insert(tidy(pick(knob("L2", 1.0), 1.0) * hessian));
-        let subsample = *params.subsample.get_or_insert(pick(knob("SS", 0.9), 1.0));
-        let max_bin = *params.max_bin.get_or_insert(pick(knob("MB", 255.0), 255.0) as u64);
-        params.max_delta_step = params.max_delta_step.or(is_exponential.then_some(3.0));
-        params.random_state.get_or_insert(0);
-        let bounded_gradients = matches!(facts.objective, Objective::LogLoss | Objective::LambdaRank);
-        let rules = TreeRules {
-            shape: Shape::BestFirst, learning_rate,
-            max_leaves: max_leaves as usize,
-            max_depth: params.max_depth.map_or(usize::MAX, |depth| depth as usize),
-            min_child_samples,
-            min_child_weight: min_child_weight / weight,
-            min_split_gain: params.min_split_gain / weight,
-            reg_lambda: reg_lambda / weight,
-            reg_alpha: params.reg_alpha / weight,
-            max_delta_step: params.max_delta_step.unwrap_or(f64::INFINITY),
-            colsample_bytree: *params.colsample_bytree.get_or_insert(pick(knob("CT", 1.0), 1.0)),
-            colsample_bynode: *params.colsample_bynode.get_or_insert(pick(knob("CN", 0.7), 1.0)),
-            random_strength: *params.random_strength.get_or_insert(pick(knob("RS", 0.5), 0.0)),
-            hessian_unit: facts.hessian_unit,
-            weight_unit: weight,
-            // A row that is already well classified has a vanishing gradient, and matters as little.
-            dynamic_range: if bounded_gradients { 64.0 * facts.weights.spread } else { f64::INFINITY },
-        };
-        let symmetric = TreeRules {
-            shape: Shape::Symmetric, learning_rate: given.learning_rate.unwrap_or(learning_rate * pick(knob("SLR", 1.6), 1.0)), reg_lambda: given.reg_lambda.map_or(rules.reg_lambda * knob("SL2", 1.0), |_| rules.reg_lambda), colsample_bynode: given.colsample_bynode.unwrap_or(knob("SCN", rules.colsample_bynode)), min_child_samples: given.min_child_samples.unwrap_or(knob("SMC", 1.0) as u64),
-            max_leaves: if given.max_leaves.is_none() && auto {
-                1 << knob("SD", 6.0) as usize
-            } else {
-                rules.max_leaves
-            },
-            random_strength: given.random_strength.unwrap_or(pick(knob("SRS", 0.5), 0.0)),
-            ..rules.clone()
-        };
-        let shapes = match policy.as_str() {
-            "best_first" => vec![rules],
-            "symmetric" => vec![symmetric],
-            _ => vec![rules, symmetric],
-        };
-
-        if auto && facts.judged && params.early_stopping_rounds.is_none() {
-            params.min_improvement.get_or_insert(knob("MI", 1e-3));
-        }
-        if params.min_improvement.is_some() {
-            params.early_stopping_rounds.get_or_insert((knob("PAT", 4.0) / learning_rate).clamp(10.0, 1000.0) as u64);
-        }
-        let most = params
-            .n_estimators
-            .unwrap_or_else(|| *params.max_rounds.get_or_insert(if facts.judged { 5000 } else { UNJUDGED_ROUNDS }));
-        let stopping = StoppingRule {
-            most_rounds: most as usize,
-            patience: params.early_stopping_rounds.filter(|_| facts.judged).map(|rounds| rounds as usize),
-            min_improvement: params.min_improvement.unwrap_or(0.0),
-        };
-
+    pub(super) fn choose(mut params: Params, facts: &Facts) -> Self {
+        let auto = params.n_estimators.is_none();
+        let defaults = if auto { Defaults::auto(facts) } else { Defaults::FIXED };
+        let learning_rate = *params.learning_rate.get_or_insert(defaults.learning_rate);
         params.objective = Some(facts.objective.name().into());
         // The schema says which columns are categories, and the other two do not belong to the model.
-        let is_recorded = |(name, value): &(&str, Value)| {
-            *value != Value::None && !["categorical_features", "n_jobs", "time_limit"].contains(name)
-        };
-        let recorded =
-            params.values().into_iter().filter(is_recorded).map(|(name, value)| (name.to_owned(), value)).collect();
-        let draw = Draw(params.random_state.unwrap_or(0));
-        Self { follower_share: if facts.forward { 1.0 } else { knob("W", 0.5) }, follower_reach: knob("R", 1.5), outrun: knob("OUT", 0.05), shapes, subsample, max_bin: max_bin as usize, stopping, restarts: auto, draw, recorded }
+        (params.categorical_features, params.n_jobs, params.time_limit) = (None, None, None);
+        Self {
+            shapes: tree_rules(&mut params, &defaults, facts),
+            learning_rate,
+            subsample: *params.subsample.get_or_insert(1.0),
+            max_bin: *params.max_bin.get_or_insert(255) as usize,
+            stopping: stopping_rule(&mut params, learning_rate, facts.judged),
+            restarts: auto,
+            draw: Draw(*params.random_state.get_or_insert(0)),
+            recorded: params
+                .values()
+                .into_iter()
+                .filter(|(_, value)| *value != Value::None)
+                .map(|(name, value)| (name.to_owned(), value))
+                .collect(),
+        }
     }
 }

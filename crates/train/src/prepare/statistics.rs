@@ -3,7 +3,7 @@
 //! A category with many levels has too few rows in each for a tree to sort them again in every leaf. Instead each
 //! level gets one number, the smoothed mean of its labels. A row's own label must not be in the number that it
 //! trains on, or the trees would learn to read it back. So each fold deals its rows into parts, and a row sees only
-//! the other parts' labels; a held-out row sees all of the fold's. The model keeps one table, from all rows.
+//! the earlier parts' labels; a held-out row sees all of the fold's. The model keeps one table, from all rows.
 
 use std::sync::Arc;
 
@@ -18,23 +18,18 @@ use super::weights::class_totals;
 use super::{Truth, apart};
 use crate::error::Result;
 
-/// A category with fewer levels is left to set splits alone.
-fn least_levels() -> usize {
-    crate::knob("LL", 33.0) as usize
-}
-/// A category with more levels is left to its statistics alone.
-pub(super) fn most_split_levels() -> usize {
-    crate::knob("ML", 32.0) as usize
-}
+/// A category with no more levels than this is left to set splits, and one with more to its statistics.
+pub(super) const MOST_SPLIT_LEVELS: usize = 32;
 /// Pairs are tried among this many categories, those with the most levels.
 const PAIRED_COLUMNS: usize = 10;
 /// Of many classes or targets, this many get statistics.
 const MOST_SIGNALS: usize = 8;
-
-/// One thing to take the mean of: a label, or whether a row is of a class. It is centred, and has variance 1.
-struct Signal {
-    values: Vec<f64>,
-}
+/// The most features that pairs may add.
+const MOST_PAIR_FEATURES: usize = 72;
+/// The share of the labels' variance that a pair must explain.
+const LEAST_EXPLAINED: f64 = 0.005;
+/// The parts that a fold's rows are dealt into.
+const PARTS: usize = 32;
 
 /// The rows of each level of a category, or of a pair.
 struct Levels {
@@ -48,7 +43,8 @@ struct Levels {
 pub(super) struct Evidence<'a> {
     truth: &'a Truth,
     shard: &'a Shard,
-    signals: Vec<Signal>,
+    /// What means are taken of: a label, or whether a row is of a class. Each is centred, with variance 1.
+    signals: Vec<Vec<f64>>,
     total_weight: f64,
 }
 
@@ -58,8 +54,8 @@ pub(super) struct Statistics {
     /// Each signal's smoothing, in rows.
     smoothing: Vec<f64>,
     /// The share of the signals' variance that the means would explain in new rows.
- explained: f64,
- pub table: LevelTable,
+    explained: f64,
+    pub table: LevelTable,
 }
 
 impl Levels {
@@ -103,7 +99,7 @@ impl<'a> Evidence<'a> {
                 .sqrt()
                 .max(f64::MIN_POSITIVE);
             values.iter_mut().for_each(|value| *value = (*value - mean) / deviation);
-            signals.push(Signal { values });
+            signals.push(values);
         }
         Ok(Self { truth, shard, signals, total_weight })
     }
@@ -147,10 +143,11 @@ impl<'a> Evidence<'a> {
             squares += (product * discount) * (product * discount);
         }
         let between = (products / pairs.max(f64::MIN_POSITIVE)).max(0.0);
-        let smoothing = (1.0 / between - 1.0).clamp(crate::knob("SMIN", 1.0), crate::knob("SMAX", 300.0));
+        let smoothing = (1.0 / between - 1.0).clamp(1.0, 300.0);
         let known: f64 =
             weights.iter().map(|&weight| weight * (weight - 1.0).max(0.0) / (weight - 1.0 + smoothing).max(1.0)).sum();
-        let is_clear = products > crate::knob("Z", 2.5) * squares.sqrt();
+        // By this many standard errors.
+        let is_clear = products > 2.5 * squares.sqrt();
         Ok((smoothing, if is_clear { between * known / self.total_weight } else { 0.0 }))
     }
 
@@ -161,9 +158,9 @@ impl<'a> Evidence<'a> {
         let mut statistics = vec![(LevelStatistic::Count, counts.into_iter().map(|count| count as f32).collect())];
         let (weights, mut smoothing, mut explained) = (self.by_level(&levels, |_| 1.0, group)?, Vec::new(), 0.0);
         for signal in &self.signals {
-            let (prior, share) = self.variation(&levels, &signal.values, group)?;
- explained += share / self.signals.len() as f64;
-            let sums = self.by_level(&levels, |row| signal.values[row], group)?;
+            let (prior, share) = self.variation(&levels, signal, group)?;
+            explained += share / self.signals.len() as f64;
+            let sums = self.by_level(&levels, |row| signal[row], group)?;
             let means = sums.iter().zip(&weights).map(|(sum, weight)| (sum / (weight + prior)) as f32);
             statistics.push((LevelStatistic::Mean, means.chain([0.0]).collect()));
             smoothing.push(prior);
@@ -184,7 +181,10 @@ impl<'a> Evidence<'a> {
         let mut columns: Vec<_> =
             (0..schema.inputs.len() as u32).map(FeatureId).filter(|column| level_count(column) >= 3).collect();
         columns.sort_by_key(|column| std::cmp::Reverse(level_count(column)));
-        columns.truncate(columns.partition_point(|column| level_count(column) >= least_levels()).max(PAIRED_COLUMNS));
+        columns.truncate(columns.partition_point(|column| level_count(column) > MOST_SPLIT_LEVELS).max(PAIRED_COLUMNS));
+        if columns.first().is_none_or(|most| level_count(most) <= MOST_SPLIT_LEVELS) {
+            return Ok(Vec::new());
+        }
         let mut cells = vec![Vec::new(); schema.inputs.len()];
         for column in &columns {
             cells[column.index()] = vec![0.0; self.shard.rows()];
@@ -197,18 +197,18 @@ impl<'a> Evidence<'a> {
         let mut tables = apart(&columns, context, |&column, context| table((column, None), context))?;
 
         let paired = &tables[..tables.len().min(PAIRED_COLUMNS)];
-        let firsts = paired.iter().enumerate().filter(|(_, first)| level_count(&first.table.first) > crate::knob("PL", 32.0) as usize);
+        // Trees find the interactions of few levels by themselves.
+        let firsts = paired.iter().enumerate().filter(|(_, first)| level_count(&first.table.first) > MOST_SPLIT_LEVELS);
         let pairs = firsts.flat_map(|(at, first)| paired[at + 1..].iter().map(move |second| (first, second)));
         let pairs = apart(pairs, context, |(first, second), context| {
             let pair = table((first.table.first, Some(second.table.first)), context)?;
             let is_finer = pair.table.keys.len() > first.table.keys.len() * 21 / 20;
-            let bar = (crate::knob("PF", 0.0) * first.explained.max(second.explained)).max(crate::knob("PMIN", 0.005));
-            Ok((is_finer && pair.explained > bar).then_some(pair))
+            Ok((is_finer && pair.explained > LEAST_EXPLAINED).then_some(pair))
         })?;
         let mut pairs: Vec<_> = pairs.into_iter().flatten().collect();
         pairs.sort_by(|a, b| b.explained.total_cmp(&a.explained));
-        pairs.truncate(crate::knob("PAIRS", 72.0) as usize / (1 + self.signals.len()));
-        tables.retain(|single| level_count(&single.table.first) >= least_levels());
+        pairs.truncate(MOST_PAIR_FEATURES / (1 + self.signals.len()));
+        tables.retain(|single| level_count(&single.table.first) > MOST_SPLIT_LEVELS);
         tables.extend(pairs);
         Ok(tables)
     }
@@ -226,29 +226,22 @@ impl<'a> Evidence<'a> {
         draw: Draw,
         group: &dyn Group,
     ) -> Result<Vec<Vec<f32>>> {
-        let parts = crate::knob("PARTS", 32.0) as usize;
-        let ordered = crate::knob("ORD", 1.0) > 0.0;
         let Levels { keys, of_row, .. } = &statistics.levels;
-        let part = |(row, global)| if role(row) == Role::Learn { draw.with(global).below(parts) } else { parts };
+        let part = |(row, global)| if role(row) == Role::Learn { draw.with(global).below(PARTS) } else { PARTS };
         let part_of: Vec<usize> = self.shard.global_rows().enumerate().map(part).collect();
-        let cell = |row: usize| of_row[row] as usize * (parts + 1) + part_of[row];
+        let cell = |row: usize| of_row[row] as usize * (PARTS + 1) + part_of[row];
         let seen = |term: &dyn Fn(usize) -> f64| {
             let mut sums =
-                self.sums(keys.len() * (parts + 1), |row| (part_of[row] < parts).then(|| cell(row)), term, group)?;
-            for level in sums.chunks_mut(parts + 1) {
-                let total: f64 = level.iter().sum();
-                if ordered {
-                    let mut run = 0.0;
-                    level.iter_mut().for_each(|sum| run += std::mem::replace(sum, run));
-                } else {
-                    level.iter_mut().for_each(|sum| *sum = total - *sum);
-                }
+                self.sums(keys.len() * (PARTS + 1), |row| (part_of[row] < PARTS).then(|| cell(row)), term, group)?;
+            for level in sums.chunks_mut(PARTS + 1) {
+                let mut earlier = 0.0;
+                level.iter_mut().for_each(|sum| earlier += std::mem::replace(sum, earlier));
             }
             Result::Ok(sums)
         };
         let weights = seen(&|_| 1.0)?;
-        let means = |(signal, prior): (&Signal, &f64)| {
-            let sums = seen(&|row| signal.values[row])?;
+        let means = |(signal, prior): (&Vec<f64>, &f64)| {
+            let sums = seen(&|row| signal[row])?;
             Ok((0..of_row.len()).map(cell).map(|cell| (sums[cell] / (weights[cell] + prior)) as f32).collect())
         };
         self.signals.iter().zip(&statistics.smoothing).map(means).collect()

@@ -126,8 +126,7 @@ fn classes(column: &Column, positive: Option<&str>, shard: &Shard, context: Cont
 
 /// The labels' median absolute deviation, or failing that their largest.
 fn spread(column: &Column, shard: &Shard, context: Context) -> Result<f64> {
-    let labels =
-        checked("target", column, InputKind::Number, shard, f64::is_finite, FINITE)?;
+    let labels = checked("target", column, InputKind::Number, shard, f64::is_finite, FINITE)?;
     let median = order_statistics(labels.clone(), &[0.5], context.grid.across_rows)?[0];
     let deviations = labels.into_iter().map(|label| (label - median).abs()).collect();
     let sizes = order_statistics(deviations, &[0.5, 0.9, 1.0], context.grid.across_rows)?;
@@ -203,7 +202,10 @@ pub(crate) fn understand(job: &Job, shard: &Shard, context: Context) -> Result<(
                 let labels = checked("target", column, InputKind::Number, shard, f64::is_finite, FINITE)?;
                 let sides = labels.iter().fold(0u8, |sides, &label| sides | 1 << u8::from(label > threshold));
                 if context.grid.across_rows.reduce(sides, |a, b| a | b)? != 0b11 {
-                    return Err(unusable("threshold", format!("leaves only 1 class: choose one within the range of {}", title("target", column))));
+                    return Err(unusable(
+                        "threshold",
+                        format!("leaves only 1 class: choose one within the range of {}", title("target", column)),
+                    ));
                 }
                 Some(Classes::Boolean)
             }

@@ -21,7 +21,14 @@ struct Case {
     scored: fn(&Row) -> bool,
 }
 
-const PLAIN: Case = Case { objective: "squared_error", rows: 4000, rounds: 60, label: |_, score, draw| score + draw.normal(), weight: |_| 1.0, scored: |_| true };
+const PLAIN: Case = Case {
+    objective: "squared_error",
+    rows: 4000,
+    rounds: 60,
+    label: |_, score, draw| score + draw.normal(),
+    weight: |_| 1.0,
+    scored: |_| true,
+};
 
 fn sigmoid(margin: f64) -> f64 {
     1.0 / (1.0 + (-margin).exp())
@@ -40,27 +47,36 @@ fn calculus(objective: &str, label: f64, margin: f64) -> [f64; 3] {
 /// Our test loss and the reference's.
 fn losses(case: Case, seed: u64) -> [f64; 2] {
     let draw = |row: usize| Draw(seed).with(row as u64);
-    let x: Vec<Row> = (0..2 * case.rows).map(|row| [0, 1, 2, 3].map(|feature| draw(row).with(feature).below(VALUES))).collect();
+    let x: Vec<Row> =
+        (0..2 * case.rows).map(|row| [0, 1, 2, 3].map(|feature| draw(row).with(feature).below(VALUES))).collect();
     let score = |row: &Row| (row[0] as f64 / 5.0).sin() + (row[1] as f64 - 16.0) * (row[2] as f64 - 16.0) / 128.0;
-    let labels: Vec<f64> = x.iter().enumerate().map(|(at, row)| (case.label)(row, score(row), draw(at).with(9))).collect();
+    let labels: Vec<f64> =
+        x.iter().enumerate().map(|(at, row)| (case.label)(row, score(row), draw(at).with(9))).collect();
     let weights: Vec<f64> = (0..case.rows).map(case.weight).collect();
-    let mean = weights.iter().zip(&labels).map(|(weight, label)| weight * label).sum::<f64>() / weights.iter().sum::<f64>();
+    let mean =
+        weights.iter().zip(&labels).map(|(weight, label)| weight * label).sum::<f64>() / weights.iter().sum::<f64>();
     let (base, cap) = match case.objective {
         "log_loss" => ((mean / (1.0 - mean)).ln(), f64::INFINITY),
         "tweedie" => (mean.ln(), 3.0),
         _ => (mean, f64::INFINITY),
     };
-    let settings = Settings { rounds: case.rounds, rate: 0.1, leaves: 12, min_rows: 20, min_hessian: 1e-3, lambda: 1.0, cap };
+    let settings =
+        Settings { rounds: case.rounds, rate: 0.1, leaves: 12, min_rows: 20, min_hessian: 1e-3, lambda: 1.0, cap };
     let derivatives = |row: usize, margin| {
         let [_, gradient, hessian] = calculus(case.objective, labels[row], margin);
         (gradient * weights[row], hessian * weights[row])
     };
     let plain = reference::margins(&x, case.rows, base, derivatives, &settings);
 
-    let table = |rows: &[Row]| Table::new((0..4).map(|feature| Column::numbers(rows.iter().map(|row| row[feature] as f64))).collect()).unwrap();
+    let table = |rows: &[Row]| {
+        Table::new((0..4).map(|feature| Column::numbers(rows.iter().map(|row| row[feature] as f64))).collect()).unwrap()
+    };
     let mut examples = Examples::new(table(&x[..case.rows]), vec![Column::numbers(labels[..case.rows].to_vec())]);
     examples.weights = Some(Column::numbers(weights));
-    let settings = format!("objective={} n_estimators={} max_leaves=12 min_child_weight=0.001 reg_lambda=1", case.objective, case.rounds);
+    let settings = format!(
+        "objective={} n_estimators={} max_leaves=12 min_child_weight=0.001 reg_lambda=1",
+        case.objective, case.rounds
+    );
     let ours = margins(train(&Job::new(examples, params(&settings))), &table(&x[case.rows..]));
     [ours, plain].map(|margins| {
         let scored = (case.rows..).zip(margins).filter(|(row, _)| (case.scored)(&x[*row]));
@@ -74,7 +90,8 @@ fn assert_close(case: Case) {
     assert!((ratio - 1.0).abs() < 0.01, "{ratio}");
 }
 
-const BINARY: Case = Case { objective: "log_loss", label: |_, score, draw| f64::from(draw.unit() < sigmoid(2.0 * score)), ..PLAIN };
+const BINARY: Case =
+    Case { objective: "log_loss", label: |_, score, draw| f64::from(draw.unit() < sigmoid(2.0 * score)), ..PLAIN };
 
 #[test]
 fn ordinary_rows() {
@@ -91,7 +108,8 @@ fn a_few_huge_weights() {
 
 #[test]
 fn a_segment_with_labels_a_million_times_the_rest() {
-    let scaled = Case { label: |row, score, draw| (score + draw.normal()) * if row[3] == 0 { 1e6 } else { 1.0 }, ..PLAIN };
+    let scaled =
+        Case { label: |row, score, draw| (score + draw.normal()) * if row[3] == 0 { 1e6 } else { 1.0 }, ..PLAIN };
     assert_close(scaled);
     // The small labels are learned too, in the leaves that the large ones cannot use.
     assert_close(Case { rounds: 200, rows: 2000, scored: |row| row[3] != 0, ..scaled });
@@ -99,16 +117,27 @@ fn a_segment_with_labels_a_million_times_the_rest() {
 
 #[test]
 fn one_positive_in_a_thousand() {
-    assert_close(Case { rows: 40_000, rounds: 30, label: |_, score, draw| f64::from(draw.unit() < sigmoid(1.5 * score - 8.0)), ..BINARY });
+    assert_close(Case {
+        rows: 40_000,
+        rounds: 30,
+        label: |_, score, draw| f64::from(draw.unit() < sigmoid(1.5 * score - 8.0)),
+        ..BINARY
+    });
 }
 
 #[test]
 fn tweedie_labels() {
-    let claims = |_: &Row, score: f64, draw: Draw| f64::from(draw.unit() < 0.15) * (7.0 + score + draw.with(0).normal()).exp();
+    let claims =
+        |_: &Row, score: f64, draw: Draw| f64::from(draw.unit() < 0.15) * (7.0 + score + draw.with(0).normal()).exp();
     assert_close(Case { objective: "tweedie", rows: 10_000, rounds: 30, label: claims, ..PLAIN });
 }
 
 #[test]
 fn late_rounds() {
-    assert_close(Case { rows: 3000, rounds: 500, label: |_, score, draw| f64::from(draw.unit() < sigmoid(12.0 * score)), ..BINARY });
+    assert_close(Case {
+        rows: 3000,
+        rounds: 500,
+        label: |_, score, draw| f64::from(draw.unit() < sigmoid(12.0 * score)),
+        ..BINARY
+    });
 }

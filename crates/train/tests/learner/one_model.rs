@@ -32,15 +32,20 @@ fn in_grid(job: &Job, down: usize, across: usize, leaf_batch: Option<usize>) -> 
         let mut participants = Vec::new();
         for row in 0..down {
             for (column, across_columns) in InMemory::group(across).into_iter().enumerate() {
-                let (across_rows, backend) = (by_column[column].next().unwrap(), backends[(row + column) % backends.len()]);
+                let (across_rows, backend) =
+                    (by_column[column].next().unwrap(), backends[(row + column) % backends.len()]);
                 participants.push(scope.spawn(move || {
                     let columns: Vec<usize> = (column..job.examples.features.columns().len()).step_by(across).collect();
                     let rows = ranges(job.examples.features.rows(), down, row);
                     let mut job = Job { examples: share(&job.examples, &rows, &columns), ..job.clone() };
-                    job.eval_sets.iter_mut().for_each(|set| *set = share(set, &ranges(set.features.rows(), down, row), &columns));
+                    job.eval_sets
+                        .iter_mut()
+                        .for_each(|set| *set = share(set, &ranges(set.features.rows(), down, row), &columns));
                     job.params.n_jobs = Some(1 + (row + column) as i64 % 2);
                     let grid = Grid { across_rows: &across_rows, across_columns: &across_columns };
-                    let trained = fit_at(&job, Seat { grid, rows, columns, backend, leaf_batch }, &mut |_| ControlFlow::Continue(()))?;
+                    let trained = fit_at(&job, Seat { grid, rows, columns, backend, leaf_batch }, &mut |_| {
+                        ControlFlow::Continue(())
+                    })?;
                     Ok(trained.model.to_bytes())
                 }));
             }
@@ -51,10 +56,16 @@ fn in_grid(job: &Job, down: usize, across: usize, leaf_batch: Option<usize>) -> 
 
 fn assert_same_in(job: &Job, grids: &[(usize, usize, Option<usize>)], what: &str) {
     let expected = train(job);
-    assert!(expected.boosters.iter().all(|booster| booster.trees.iter().any(|tree| tree.nodes.len() > 3)), "{what} grew nothing");
+    assert!(
+        expected.boosters.iter().all(|booster| booster.trees.iter().any(|tree| tree.nodes.len() > 3)),
+        "{what} grew nothing"
+    );
     for &(down, across, batch) in grids {
         for file in in_grid(job, down, across, batch) {
-            assert!(file.unwrap() == expected.to_bytes(), "{what} differs on {down} x {across} with batches of {batch:?}");
+            assert!(
+                file.unwrap() == expected.to_bytes(),
+                "{what} differs on {down} x {across} with batches of {batch:?}"
+            );
         }
     }
 }
@@ -64,7 +75,11 @@ const SAMPLING: &str = "subsample=0.7 colsample_bytree=0.8 colsample_bynode=0.7 
 #[test]
 fn threads_back_ends_and_batches_do_not_matter() {
     // Enough rows for several blocks, a sample of the edges, and nodes past a packed word's capacity.
-    for (objective, rows, settings) in [("log_loss", 70_000, "n_estimators=3"), ("multiclass", 9000, "max_rounds=2"), ("gamma", 9000, "n_estimators=3 max_bin=1000")] {
+    for (objective, rows, settings) in [
+        ("log_loss", 70_000, "n_estimators=3"),
+        ("multiclass", 9000, "max_rounds=2"),
+        ("gamma", 9000, "n_estimators=3 max_bin=1000"),
+    ] {
         let mut job = job(objective, rows, &format!("{settings} {SAMPLING}"));
         let expected = train(&job).to_bytes();
         let backends = Backend::available().into_iter().cycle();
@@ -104,7 +119,10 @@ fn every_option_is_the_same_in_a_group() {
         ("n_estimators=4 monotone_constraints=a=1,b=-1 reg_alpha=0.5 max_delta_step=0.7", &|_| ()),
         ("max_rounds=3 interaction_constraints=a,few,some;b,many", &|_| ()),
         ("n_estimators=4 grow_policy=symmetric max_depth=4 class_weight=balanced", &|_| ()),
-        ("n_estimators=4 categorical_features=flag derived_features=all min_split_gain=0.1 min_child_weight=3", &|_| ()),
+        (
+            "n_estimators=4 categorical_features=flag derived_features=all min_split_gain=0.1 min_child_weight=3",
+            &|_| (),
+        ),
         ("learning_rate=0.7 n_folds=1 early_stopping_rounds=2 eval_metric=auc,average_precision,accuracy", &|_| ()),
         ("learning_rate=30 max_rounds=4 n_folds=2", &|_| ()),
         ("max_rounds=3", &|job| job.examples.fold = ids(3)),
@@ -114,7 +132,9 @@ fn every_option_is_the_same_in_a_group() {
         ("max_rounds=3 n_folds=2", &|job| job.eval_sets = vec![examples("log_loss", 300, 1)]),
         ("n_estimators=3", &|job| job.init = Some(Arc::new(train(&self::job("log_loss", 200, "max_rounds=3"))))),
         ("n_estimators=3", &|job| job.positive_class = Some("0".into())),
-        ("n_estimators=3", &|job| (job.threshold, job.examples.targets) = (Some(0.3), examples("huber", 1200, 0).targets)),
+        ("n_estimators=3", &|job| {
+            (job.threshold, job.examples.targets) = (Some(0.3), examples("huber", 1200, 0).targets)
+        }),
     ];
     for (settings, change) in options {
         let mut job = job("log_loss", 1200, settings);

@@ -37,7 +37,8 @@ fn leaf(training: Vec<usize>, test: Vec<usize>, x: &[Row], pairs: &[(f64, f64)],
         for value in 0..VALUES - 1 {
             let sides = [sum(&cells[..=value]), sum(&cells[value + 1..])];
             let gain = score(sides[0]) + score(sides[1]) - score(sum(&sides));
-            let allowed = sides.iter().all(|side| side[2] >= settings.min_rows as f64 && side[1] >= settings.min_hessian);
+            let allowed =
+                sides.iter().all(|side| side[2] >= settings.min_rows as f64 && side[1] >= settings.min_hessian);
             if allowed && gain > best.map_or(0.0, |(gain, _, _)| gain) {
                 best = Some((gain, feature, value));
             }
@@ -47,7 +48,13 @@ fn leaf(training: Vec<usize>, test: Vec<usize>, x: &[Row], pairs: &[(f64, f64)],
 }
 
 /// The margins of the rows from `training` on, after learning from those before.
-pub fn margins(x: &[Row], training: usize, base: f64, derivatives: impl Fn(usize, f64) -> (f64, f64), settings: &Settings) -> Vec<f64> {
+pub fn margins(
+    x: &[Row],
+    training: usize,
+    base: f64,
+    derivatives: impl Fn(usize, f64) -> (f64, f64),
+    settings: &Settings,
+) -> Vec<f64> {
     let mut margins = vec![base; x.len()];
     for _ in 0..settings.rounds {
         let pairs: Vec<_> = (0..training).map(|row| derivatives(row, margins[row])).collect();
@@ -56,11 +63,14 @@ pub fn margins(x: &[Row], training: usize, base: f64, derivatives: impl Fn(usize
             let splits = leaves.iter().enumerate().filter_map(|(at, leaf)| Some((leaf.best?, at)));
             let Some(((_, feature, value), at)) = splits.max_by(|a, b| a.0.0.total_cmp(&b.0.0)) else { break };
             let parent = leaves.swap_remove(at);
-            let [training, test] = [parent.training, parent.test].map(|rows| rows.into_iter().partition(|&row| x[row][feature] <= value));
-            leaves.extend([leaf(training.0, test.0, x, &pairs, settings), leaf(training.1, test.1, x, &pairs, settings)]);
+            let [training, test] =
+                [parent.training, parent.test].map(|rows| rows.into_iter().partition(|&row| x[row][feature] <= value));
+            leaves
+                .extend([leaf(training.0, test.0, x, &pairs, settings), leaf(training.1, test.1, x, &pairs, settings)]);
         }
         for leaf in leaves {
-            let (gradient, hessian) = leaf.training.iter().fold((0.0, 0.0), |sum, &row| (sum.0 + pairs[row].0, sum.1 + pairs[row].1));
+            let (gradient, hessian) =
+                leaf.training.iter().fold((0.0, 0.0), |sum, &row| (sum.0 + pairs[row].0, sum.1 + pairs[row].1));
             let step = settings.rate * (-gradient / (hessian + settings.lambda)).clamp(-settings.cap, settings.cap);
             leaf.training.iter().chain(&leaf.test).for_each(|&row| margins[row] += step);
         }

@@ -62,12 +62,18 @@ fn rounding_does_not_split_a_pure_leaf() {
 #[test]
 fn penalties_and_floors_take_effect() {
     let model = |settings: &str| train(&job("squared_error", 2000, &format!("n_estimators=3 {settings}")));
-    assert!(trees(&model("min_split_gain=60")).flat_map(Tree::splits).map(|split| split.gain).fold(f64::INFINITY, f64::min) > 60.0);
+    assert!(
+        trees(&model("min_split_gain=60")).flat_map(Tree::splits).map(|split| split.gain).fold(f64::INFINITY, f64::min)
+            > 60.0
+    );
     assert!(trees(&model("min_child_weight=150")).flat_map(|tree| &tree.nodes).all(|node| node.hessian >= 150.0));
     assert!(trees(&model("max_delta_step=0.5")).flat_map(|tree| &tree.nodes).all(|node| node.value.abs() <= 0.05));
     assert!(trees(&model("reg_alpha=1e9")).all(|tree| tree.nodes.len() == 1 && tree.nodes[0].value == 0.0));
     assert!(trees(&model("subsample=0.3")).all(|tree| (500..700).contains(&tree.nodes[0].rows)));
-    assert!(trees(&model("colsample_bytree=0.01")).all(|tree| paths(tree).concat().windows(2).all(|pair| pair[0] == pair[1])));
+    assert!(
+        trees(&model("colsample_bytree=0.01"))
+            .all(|tree| paths(tree).concat().windows(2).all(|pair| pair[0] == pair[1]))
+    );
 }
 
 #[test]
@@ -85,15 +91,30 @@ fn constraints_hold_under_every_objective() {
     for objective in OBJECTIVES.into_iter().filter(|&objective| objective != "multiclass") {
         // The label rises with `a`, so only the noise can make it fall.
         let settings = "max_rounds=15 n_folds=2 max_leaves=100 min_child_samples=2 learning_rate=0.3";
-        let job = job(objective, 1500, &format!("{settings} monotone_constraints=a=1 interaction_constraints=a,b,few;few,some"));
+        let job = job(
+            objective,
+            1500,
+            &format!("{settings} monotone_constraints=a=1 interaction_constraints=a,b,few;few,some"),
+        );
         let model = train(&job);
         let columns = |feature: &FeatureId| match feature.index().checked_sub(7) {
             None => vec![feature.index()],
-            Some(at) => model.derived.iter().flat_map(|derived| vec![derived; derived.features()]).nth(at).unwrap().sources().map(FeatureId::index).collect(),
+            Some(at) => model
+                .derived
+                .iter()
+                .flat_map(|derived| vec![derived; derived.features()])
+                .nth(at)
+                .unwrap()
+                .sources()
+                .map(FeatureId::index)
+                .collect(),
         };
         for path in trees(&model).flat_map(paths) {
             let sets: [&[usize]; 5] = [&[0, 1, 2], &[1, 5], &[3], &[4], &[6]];
-            assert!(sets.iter().any(|set| path.iter().flat_map(columns).all(|column| set.contains(&column))), "{objective}: {path:?}");
+            assert!(
+                sets.iter().any(|set| path.iter().flat_map(columns).all(|column| set.contains(&column))),
+                "{objective}: {path:?}"
+            );
         }
         let at = |a: i32| {
             let mut columns = job.examples.features.take((0..100).collect()).columns().to_vec();
@@ -101,7 +122,10 @@ fn constraints_hold_under_every_objective() {
             margins(model.clone(), &Table::new(columns).unwrap())
         };
         let sweep: Vec<_> = (-24..24).map(at).collect();
-        assert!(sweep.windows(2).all(|pair| pair[0].iter().zip(&pair[1]).all(|(low, high)| low <= high)), "{objective}");
+        assert!(
+            sweep.windows(2).all(|pair| pair[0].iter().zip(&pair[1]).all(|(low, high)| low <= high)),
+            "{objective}"
+        );
         assert_ne!(sweep[0], sweep[47]);
     }
 }
@@ -114,7 +138,10 @@ fn a_continued_model_predicts_what_training_saw() {
         job.init = Some(Arc::new(train(&self::job("squared_error", 300, first))));
         job.eval_sets = vec![test.clone()];
         let trained = fit(&job, &mut |_| ControlFlow::Continue(())).unwrap();
-        let errors = margins(trained.model, &test.features).into_iter().zip(test.targets[0].to_vec()).map(|(margin, label)| margin - label);
+        let errors = margins(trained.model, &test.features)
+            .into_iter()
+            .zip(test.targets[0].to_vec())
+            .map(|(margin, label)| margin - label);
         let rmse = (errors.map(|error| error * error).sum::<f64>() / 500.0).sqrt();
         assert!((rmse - trained.scores[0].value).abs() < 1e-9, "{first}");
     }
@@ -122,7 +149,8 @@ fn a_continued_model_predicts_what_training_saw() {
 
 #[test]
 fn a_rate_that_diverges_is_halved() {
-    let trained = fit(&job("squared_error", 1000, "learning_rate=16 n_folds=2"), &mut |_| ControlFlow::Continue(())).unwrap();
+    let trained =
+        fit(&job("squared_error", 1000, "learning_rate=16 n_folds=2"), &mut |_| ControlFlow::Continue(())).unwrap();
     for booster in &trained.model.boosters {
         assert!(booster.curves[0].values.iter().all(|&rmse| rmse < 3.0), "{:?}", booster.curves[0].values);
     }

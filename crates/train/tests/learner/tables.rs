@@ -42,7 +42,11 @@ pub fn mixed(rows: usize, seed: u64) -> (Table<'static>, Vec<f64>) {
         category("few", 5),
         drawn(rows, draw("b"), |_, draw| if draw.unit() < 0.2 { f64::NAN } else { draw.with(0).unit() }).named("b"),
         category("many", 300),
-        Column { kind: Kind::Instant { zone: None }, ..drawn(rows, draw("when"), |row, _| 1.7e9 + 9000.0 * row as f64) }.named("when"),
+        Column {
+            kind: Kind::Instant { zone: None },
+            ..drawn(rows, draw("when"), |row, _| 1.7e9 + 9000.0 * row as f64)
+        }
+        .named("when"),
         category("some", 9),
         drawn(rows, draw("flag"), |_, draw| f64::from(draw.unit() < 0.01)).named("flag"),
     ];
@@ -52,7 +56,12 @@ pub fn mixed(rows: usize, seed: u64) -> (Table<'static>, Vec<f64>) {
         let effect = |level: f64| Draw(1).with(level as u64).normal();
         let weekend = f64::from((when / 86_400.0 + 3.0) % 7.0 >= 5.0);
         let noise = draw("noise").with(row as u64).normal();
-        a + if b.is_nan() { 1.0 } else { -b } + 0.5 * effect(many) + effect(few * 9.0 + some + 400.0) + weekend + 2.0 * flag + 0.5 * noise
+        a + if b.is_nan() { 1.0 } else { -b }
+            + 0.5 * effect(many)
+            + effect(few * 9.0 + some + 400.0)
+            + weekend
+            + 2.0 * flag
+            + 0.5 * noise
     };
     (Table::new(columns).unwrap(), (0..rows).map(score).collect())
 }
