@@ -4,16 +4,19 @@
 //! however the table is divided.
 
 mod binned;
+mod column;
 mod edges;
+mod layout;
 mod levels;
 mod panel;
 mod shard;
 
 pub use binned::{Binned, FeatureBins, Source};
+pub use column::Router;
 pub use levels::{infer_input, levels_of};
 use lodgepole_group::{Grid, GroupError};
 use lodgepole_kernels::{Backend, Interrupt, Interrupted, Team};
-pub use panel::{Panel, Router};
+pub use panel::Panel;
 pub use shard::{RowBlock, Shard};
 
 /// What a job runs on. None of it changes the model.

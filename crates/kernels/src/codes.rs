@@ -1,14 +1,23 @@
-//! Bin numbers, and the loops that read them a row at a time: filling a histogram, and partitioning.
+//! Bin numbers side by side, and the loop that fills a histogram from them.
 
 use bytemuck::Pod;
 
 use crate::Buffer;
 use crate::memory::prefetch;
 
+/// How many rows ahead of its use a row is fetched.
+pub(crate) const AHEAD: usize = 24;
+
 /// An unsigned integer that holds a bin number.
 pub trait Code: Pod + Ord + Into<u32> + Send + Sync {
     /// The low bits of a bin number.
     fn truncate(bin: u32) -> Self;
+
+    /// The bin number.
+    #[inline(always)]
+    fn bin(self) -> usize {
+        self.into() as usize
+    }
 }
 
 macro_rules! code {
@@ -49,17 +58,14 @@ impl<C: Code> CodeRows<C> {
         Self { codes, lanes, bins: largest as usize + 1 }
     }
 
-    /// Adds each row's word to `cells[code * lanes + lane]`, for the lanes whose bits are set in `used`.
-    pub fn accumulate(&self, addends: Addends, used: u32, cells: &mut [i64]) {
+    /// Adds each row's word to `cells[code * lanes + lane]`, for the `used` lanes, which ascend.
+    pub fn accumulate(&self, addends: Addends, used: &[usize], cells: &mut [i64]) {
         // A loop that is unrolled over the first few lanes takes a cycle a cell, and one over a list takes more.
         macro_rules! unrolled {
             ($($lanes:literal: $($count:literal)+;)+) => {
-                match (self.lanes, (used.count_ones() == used.trailing_ones()).then_some(used.count_ones())) {
+                match (self.lanes, used.last().map(|last| last + 1).filter(|&count| count == used.len())) {
                     $($(($lanes, Some($count)) => self.add_rows::<$lanes>(addends, cells, First::<$count>),)+)+
-                    $(($lanes, _) => {
-                        let listed: Vec<usize> = (0..$lanes).filter(|lane| used >> lane & 1 == 1).collect();
-                        self.add_rows::<$lanes>(addends, cells, &listed[..]);
-                    })+
+                    $(($lanes, _) => self.add_rows::<$lanes>(addends, cells, used),)+
                     _ => unreachable!("`new` checked the lanes"),
                 }
             };
@@ -74,7 +80,6 @@ impl<C: Code> CodeRows<C> {
 
     #[inline(never)]
     fn add_rows<const LANES: usize>(&self, addends: Addends, cells: &mut [i64], lanes: impl Lanes) {
-        const AHEAD: usize = 24;
         let Addends { first, rows, words } = addends;
         assert!(cells.len() >= self.bins * LANES);
         let codes = &self.codes.as_chunks::<LANES>().0[first..first + words.len()];
@@ -88,7 +93,7 @@ impl<C: Code> CodeRows<C> {
             let (word, codes) = (words[usize::from(row)], &codes[usize::from(row)]);
             for lane in lanes.each().map(|lane| lane % LANES) {
                 // SAFETY: `new` found every code to be below `bins`, and `cells` has `bins` rows of `LANES`.
-                let cell = unsafe { cells.get_unchecked_mut(codes[lane].into() as usize * LANES + lane) };
+                let cell = unsafe { cells.get_unchecked_mut(codes[lane].bin() * LANES + lane) };
                 *cell = cell.wrapping_add(word);
             }
         }
@@ -116,28 +121,6 @@ impl Lanes for &[usize] {
     }
 }
 
-/// Moves the rows for which `goes_left` holds to the front, keeping their order, and says how many they are.
-///
-/// `goes_left` sees the rows in order, and `scratch` is at least as long as `rows`.
-#[inline]
-pub fn partition(rows: &mut [u16], scratch: &mut [u16], mut goes_left: impl FnMut(u16) -> bool) -> usize {
-    let scratch = &mut scratch[..rows.len()];
-    let mut left = 0;
-    for at in 0..rows.len() {
-        let row = rows[at];
-        // Writing to both sides and advancing one avoids a branch that could not be predicted.
-        // SAFETY: `left` rises by at most one a turn, so `left <= at`, and both slices are longer than `at`.
-        unsafe {
-            *rows.get_unchecked_mut(left) = row;
-            *scratch.get_unchecked_mut(at - left) = row;
-        }
-        left += usize::from(goes_left(row));
-    }
-    let right = &mut rows[left..];
-    right.copy_from_slice(&scratch[..right.len()]);
-    left
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -155,19 +138,13 @@ mod tests {
                     words[row] * i64::from(used >> lane & 1);
             }
             let mut cells = vec![0; 300 * lanes];
-            CodeRows::new(codes, lanes).accumulate(Addends { first: 50, rows: &rows, words: &words }, used, &mut cells);
+            let used: Vec<usize> = (0..lanes).filter(|lane| used >> lane & 1 == 1).collect();
+            CodeRows::new(codes, lanes).accumulate(
+                Addends { first: 50, rows: &rows, words: &words },
+                &used,
+                &mut cells,
+            );
             assert_eq!(cells, expected);
-        }
-    }
-
-    #[test]
-    fn partition_is_stable() {
-        for count in [0, 1, 2, 77] {
-            let goes_left = |row: u16| Draw(3).with(row.into()).unit() < 0.4;
-            let mut rows: Vec<u16> = (0..count).collect();
-            let (left, right): (Vec<u16>, Vec<u16>) = rows.iter().partition(|&&row| goes_left(row));
-            assert_eq!(partition(&mut rows, &mut [0; 77], goes_left), left.len());
-            assert_eq!(rows, [left, right].concat());
         }
     }
 }

@@ -6,10 +6,12 @@
 
 mod backend;
 mod codes;
+mod exceptions;
 mod histogram;
 pub mod math;
 mod memory;
 mod packing;
+mod partition;
 pub mod predict;
 mod quantize;
 mod random;
@@ -18,10 +20,12 @@ mod search;
 mod team;
 
 pub use backend::{Backend, BackendError};
-pub use codes::{Addends, Code, CodeRows, partition};
+pub use codes::{Addends, Code, CodeRows};
+pub use exceptions::ExceptionRows;
 pub use histogram::{Histogram, Lane};
 pub use memory::Buffer;
 pub use packing::{Bound, GradientSum, Packing};
+pub use partition::{partition, partition_bytes};
 pub use quantize::{Derivatives, Magnitudes, Quantizer, fine_sums};
 pub use random::Draw;
 pub use scan::{Limits, SCAN_LANES, Scan};

@@ -103,6 +103,7 @@ impl Quantizer {
         let bits = self.draw.row_bits(row);
         let round = |value: f32, bits: u32| {
             // `max` also drops a NaN, which leaves nothing that the conversion cannot take.
+            #[allow(clippy::manual_clamp, reason = "`clamp` would keep a NaN")]
             let value = value.max(-1_073_741_824.0).min(1_073_741_824.0);
             // SAFETY: the value is finite and within ±2^30.
             let toward_zero: i32 = unsafe { value.to_int_unchecked() };

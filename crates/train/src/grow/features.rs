@@ -48,8 +48,8 @@ impl Constraints {
 /// The features of one tree.
 pub(super) struct Sampled {
     features: Vec<FeatureId>,
-    /// For each of this participant's panels, a bit for each lane that is in use.
-    pub lanes: Vec<u32>,
+    /// For each of this participant's panels, the lanes that are in use.
+    pub lanes: Vec<Vec<usize>>,
 }
 
 /// Keeps a share of the features, and at least one.
@@ -76,10 +76,8 @@ impl Sampled {
         let mut features: Vec<_> = usable.map(|(feature, _)| FeatureId(feature)).collect();
         sample(&mut features, seedling.rules.colsample_bytree, seedling.draw.named("colsample_bytree"));
         let mask = mask(&features, seedling);
-        let bits = |lanes: &[FeatureId]| {
-            lanes.iter().rev().fold(0, |bits, feature| bits << 1 | u32::from(mask[feature.index()]))
-        };
-        Self { features, lanes: seedling.table.panels().iter().map(|panel| bits(&panel.features)).collect() }
+        let used = |lanes: &[FeatureId]| (0..lanes.len()).filter(|&lane| mask[lanes[lane].index()]).collect();
+        Self { features, lanes: seedling.table.panels().iter().map(|panel| used(&panel.features)).collect() }
     }
 
     /// Whether a node may use each feature, unless it may use all of the tree's.

@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use lodgepole_kernels::{Addends, Histogram};
 
-use super::Grower;
+use super::{Grower, Rounded};
 use crate::error::Result;
 
 /// A thread's part of a node must have this many rows to pay for merging its histogram.
@@ -65,40 +65,48 @@ impl Grower<'_> {
         let shape = &self.seedling.table.panels()[panel];
         let mut histogram = self.spares.of(panel)[usize::from(packed)].pop().unwrap_or_default();
         // A panel with no feature in this tree keeps its place, but has no cells.
-        let bins = if self.features.lanes[panel] == 0 { 0 } else { shape.bins };
+        let bins = if self.features.lanes[panel].is_empty() { 0 } else { shape.bins };
         histogram.reset(bins, shape.lanes, packed.then_some(self.rounded.packing));
         histogram
     }
 
     /// The histogram of a node's rows in some blocks. Its form follows from the node's rows on all participants.
     fn histogram(&self, node: usize, panel: usize, blocks: Range<usize>) -> Histogram {
-        let (table, packing, used) = (self.seedling.table, self.rounded.packing, self.features.lanes[panel]);
-        let capacity = packing.capacity() as usize;
-        let mut whole =
-            (packing.is_wide() || self.nodes[node].sum.rows as usize > capacity).then(|| self.empty(panel, false));
-        let (mut packed, mut room) = (self.empty(panel, true), capacity);
-        let codes = &table.panels()[panel];
-        for (at, block) in blocks.map(|at| (at, &table.shard().blocks()[at])).filter(|_| used != 0) {
-            let (first, mut rows) = (block.rows.start, self.rows.of(at, node));
-            if let Some(whole) = whole.as_mut().filter(|_| packing.is_wide()) {
-                // The first plane is the gradients'.
-                let words = &self.rounded.gradients[block.rows.clone()];
-                codes.accumulate(Addends { first, rows, words }, used, whole.words_mut());
+        let Rounded { packing, words, gradients, .. } = self.rounded;
+        let (table, used, capacity) = (self.seedling.table, &self.features.lanes[panel], packing.capacity() as usize);
+        let fill = |words: &[i64], runs: &[(usize, &[u16])], histogram: &mut Histogram| {
+            let addends = runs.iter().map(|&(at, rows)| {
+                let block = &table.shard().blocks()[at].rows;
+                (at, Addends { first: block.start, rows, words: &words[block.clone()] })
+            });
+            if !used.is_empty() && self.context.interrupt.check().is_ok() {
+                table.panels()[panel].fill(addends, used, histogram.words_mut(), self.context);
             }
-            while !rows.is_empty() && self.context.interrupt.check().is_ok() {
-                if let (0, Some(whole)) = (room, &mut whole) {
-                    whole.add(&packed, self.context.backend);
-                    packed.words_mut().fill(0);
-                    room = capacity;
-                }
-                let (run, rest) = rows.split_at(room.min(rows.len()));
-                let words = &self.rounded.words[block.rows.clone()];
-                codes.accumulate(Addends { first, rows: run, words }, used, packed.words_mut());
-                (rows, room) = (rest, room - run.len());
-            }
+        };
+        let runs = blocks.flat_map(|at| self.rows.of(at, node).chunks(capacity).map(move |rows| (at, rows)));
+        let (runs, mut packed): (Vec<_>, _) = (runs.collect(), self.empty(panel, true));
+        if !packing.is_wide() && self.nodes[node].sum.rows as usize <= capacity {
+            fill(words, &runs, &mut packed);
+            return packed;
         }
-        let Some(mut whole) = whole else { return packed };
-        whole.add(&packed, self.context.backend);
+
+        let (mut whole, mut rest) = (self.empty(panel, false), &runs[..]);
+        if packing.is_wide() {
+            // The first plane is the gradients'.
+            fill(gradients, &runs, &mut whole);
+        }
+        while !rest.is_empty() {
+            let mut rows = 0;
+            let fitting = rest.iter().take_while(|(_, run)| {
+                rows += run.len();
+                rows <= capacity
+            });
+            let batch;
+            (batch, rest) = rest.split_at(fitting.count());
+            fill(words, batch, &mut packed);
+            whole.add(&packed, self.context.backend);
+            packed.words_mut().fill(0);
+        }
         self.spares.give_one(panel, packed);
         whole
     }

@@ -1,7 +1,7 @@
 //! The integer steps of one tree's gradients and hessians, which all participants agree.
 
 use lodgepole_data::{Context, RowBlock};
-use lodgepole_kernels::{Bound, Buffer, GradientSum, Limits, Magnitudes, Packing, Quantizer, math};
+use lodgepole_kernels::{Bound, Buffer, Draw, GradientSum, Limits, Magnitudes, Packing, Quantizer, math};
 
 use super::{RowSets, Seedling};
 use crate::error::Result;
@@ -29,8 +29,24 @@ pub(super) struct Rounded<'a> {
     /// The sums over the rows that the tree learns from.
     pub total: GradientSum,
     pub limits: Limits,
-    /// The standard deviation of the noise that is added to gains.
-    pub noise: f64,
+    pub noise: Noise,
+}
+
+/// What blurs the features' gains, so that trees differ where the choice is close and agree where it is clear.
+#[derive(Default)]
+pub(super) struct Noise {
+    strength: f64,
+    /// The gain of a split that is made at random.
+    chance: f64,
+}
+
+impl Noise {
+    pub fn blur(&self, gain: f64, draw: Draw) -> f64 {
+        if self.strength == 0.0 {
+            return gain;
+        }
+        gain * math::exp(self.strength * draw.normal()) + self.strength * self.chance * draw.with(0).normal()
+    }
 }
 
 impl Rounded<'_> {
@@ -107,10 +123,19 @@ impl Words {
             min_hessian: (rules.min_child_weight * steps[1]).max(1.0),
             bounds: [f64::NEG_INFINITY, f64::INFINITY],
         };
-        let mut rounded =
-            Rounded { words, gradients, packing, steps, fine_steps, exact_hessians, total, limits, noise: 0.0 };
+        let mut rounded = Rounded {
+            words,
+            gradients,
+            packing,
+            steps,
+            fine_steps,
+            exact_hessians,
+            total,
+            limits,
+            noise: Noise::default(),
+        };
         if rules.random_strength > 0.0 {
-            rounded.noise = rules.random_strength * rounded.chance_gain(seedling, context)?;
+            rounded.noise = Noise { strength: rules.random_strength, chance: rounded.chance_gain(seedling, context)? };
         }
         Ok(Some(rounded))
     }

@@ -70,7 +70,7 @@ impl RowSets {
             splits.iter().filter_map(|&(node, split)| Some((node, split, table.router(split)?))).collect();
         let divide = |(rows, block): (&mut BlockRows, &RowBlock)| {
             for (node, split, router) in &held {
-                rows.divide(*node, split, |rows, scratch| router.partition(block, rows, scratch));
+                rows.divide(*node, split, |rows, scratch| router.partition(block, rows, scratch, context.backend));
             }
         };
         let work: usize = held.iter().map(|(node, ..)| self.count(*node)).sum();

@@ -90,14 +90,17 @@ impl Grower<'_> {
 
     /// The best answer among one panel's features, given each leaf's histogram of that panel.
     pub(super) fn search(&self, question: &Question, panel: usize, histograms: &[&Histogram]) -> Option<Choice> {
-        let (table, used) = (self.seedling.table, self.features.lanes[panel]);
+        let (table, used) = (self.seedling.table, &self.features.lanes[panel]);
         let mut best: Option<((f64, FeatureId), usize, Test)> = None;
-        for (first_lane, features) in (0..).step_by(SCAN_LANES).zip(table.panels()[panel].features.chunks(SCAN_LANES)) {
-            let allowed = (first_lane..).zip(features).filter(|(lane, feature)| {
-                used >> lane & 1 == 1 && question.allowed.as_ref().is_none_or(|allowed| allowed[feature.index()])
-            });
+        let features = &table.panels()[panel].features;
+        for lanes in used.chunk_by(|a, b| a / SCAN_LANES == b / SCAN_LANES) {
+            let first_lane = lanes[0] - lanes[0] % SCAN_LANES;
+            let allowed = lanes.iter().map(|&lane| (lane, features[lane]));
+            let allowed =
+                allowed.filter(|(_, feature)| question.allowed.as_ref().is_none_or(|allowed| allowed[feature.index()]));
+            let features = &features[first_lane..features.len().min(first_lane + SCAN_LANES)];
             let mut thresholds = None;
-            for (lane, &feature) in allowed {
+            for (lane, feature) in allowed {
                 let (gain, test) = match &table.bins()[feature.index()] {
                     FeatureBins::Levels(levels) => {
                         self.best_levels(&question.leaves, histograms, lane, *levels as usize)
@@ -108,8 +111,7 @@ impl Grower<'_> {
                         (gain, Test::UpTo(bin))
                     }
                 };
-                let noise = || self.rounded.noise * question.draw.with(2 + u64::from(feature.0)).normal();
-                let rank = (if self.rounded.noise > 0.0 { gain + noise() } else { gain }, feature);
+                let rank = (self.rounded.noise.blur(gain, question.draw.with(2 + u64::from(feature.0))), feature);
                 if gain > 0.0 && best.as_ref().is_none_or(|(best, ..)| beats(rank, *best)) {
                     best = Some((rank, lane, test));
                 }

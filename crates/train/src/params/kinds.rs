@@ -85,7 +85,7 @@ fn entries(value: &Value) -> Option<Vec<(String, Value)>> {
 pub(super) struct Integer(pub i64, pub i64);
 field!(Integer => u64, self, Shape::Integer,
     match self.1 {
-        i64::MAX => format!("an integer of at least {}", self.0),
+        i64::MAX => format!("an integer of at least {} and under 2^63", self.0),
         most => format!("an integer from {} to {most}", self.0),
     },
     |value| integer(value).filter(|integer| (self.0..=self.1).contains(integer)).map(|integer| integer as u64),

@@ -111,7 +111,8 @@ parameters! {
     /// The share of each tree's step that is taken. Unset, it is 0.1 for a number of rounds, and otherwise chosen
     /// from the table's size.
     learning_rate: Option<f64> = None, OrUnset::none(Number::above(0.0).at_most(100.0));
-    /// The most leaves in a tree. Unset, it is 31 for a number of rounds, and otherwise chosen from the table's size.
+    /// The most leaves in a tree. Unset, it is 31 for a number of rounds, and otherwise chosen from the table's size;
+    /// symmetric trees alone fill a `max_depth` that is set.
     max_leaves: Option<u64> = None, OrUnset::none(Integer(2, 131_072));
     /// The most splits between a tree's root and a leaf. Unset, `max_leaves` alone limits a tree.
     max_depth: Option<u64> = None, OrUnset::none(Integer(1, 131_072));
@@ -126,7 +127,7 @@ parameters! {
     min_child_weight: Option<f64> = None, OrUnset::none(PENALTY);
     /// The gain that a split must exceed, on the scale that XGBoost and LightGBM use.
     min_split_gain: f64 = 0.0, PENALTY;
-    /// The L2 penalty on leaf values. Unset, it is the mean row weight, times the labels' scale under a log link.
+    /// The L2 penalty on leaf values. Unset, it is a typical row's weight, times the labels' scale under a log link.
     reg_lambda: Option<f64> = None, OrUnset::none(PENALTY);
     /// The L1 penalty on leaf values.
     reg_alpha: f64 = 0.0, PENALTY;
@@ -138,10 +139,10 @@ parameters! {
     subsample: Option<f64> = None, OrUnset::none(SHARE);
     /// The share of features that a tree may use. Unset, it is 1.
     colsample_bytree: Option<f64> = None, OrUnset::none(SHARE);
-    /// The share of a tree's features that a split may use. Unset, it is 1 for a number of rounds, and otherwise 0.7.
+    /// The share of a tree's features that a split may use. Unset, it is 1.
     colsample_bynode: Option<f64> = None, OrUnset::none(SHARE);
-    /// The seeded noise added to each feature's gain when a split is chosen, in units of the gain that chance
-    /// gives. Unset, it is 0 for a number of rounds, and otherwise 0.5.
+    /// The seeded noise on each feature's gain when a split is chosen, relative both to that gain and to the gain
+    /// that chance gives. Unset, it is 0 for a number of rounds, and otherwise 0.5.
     random_strength: Option<f64> = None, OrUnset::none(PENALTY);
     /// Columns with which the prediction may only rise (1) or only fall (-1): by name, as in `age=1,price=-1`, or
     /// as a list with a value for every column.

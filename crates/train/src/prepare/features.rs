@@ -9,7 +9,7 @@ use lodgepole_model::{Derived, FeatureId, Schema, Values};
 use super::apart;
 use super::columns::Inputs;
 use super::folds::Folds;
-use super::statistics::{Evidence, MOST_SPLIT_LEVELS, Statistics};
+use super::statistics::{Evidence, Statistics};
 use crate::error::Result;
 
 /// A level's mean is noisy, and finer bins would only let a tree pick out single levels again.
@@ -21,6 +21,7 @@ pub(super) struct Features<'a> {
     pub dates: Vec<Derived>,
     pub statistics: Vec<Statistics>,
     pub max_bin: usize,
+    pub rows: u64,
 }
 
 fn number<'a>(feature: usize, values: Arc<dyn Values + 'a>) -> Source<'a> {
@@ -53,10 +54,9 @@ impl Features<'_> {
 
     /// The held inputs and their date parts.
     fn plain<'a>(&'a self, inputs: &Inputs<'a>) -> Vec<Source<'a>> {
-        let replaced = |source: &Source| {
-            !self.statistics.is_empty() && source.levels.is_some_and(|levels| levels as usize > MOST_SPLIT_LEVELS)
-        };
-        let mut sources: Vec<_> = inputs.sources(self.schema).filter(|source| !replaced(source)).collect();
+        let replaced: Vec<_> = self.statistics.iter().filter_map(|each| each.replaces(self.rows)).collect();
+        let mut sources: Vec<_> =
+            inputs.sources(self.schema).filter(|source| !replaced.contains(&source.feature)).collect();
         let dates = (self.schema.inputs.len()..)
             .zip(&self.dates)
             .filter(|(_, part)| part.sources().all(|column| inputs.holds(column)));

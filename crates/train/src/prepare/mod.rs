@@ -147,6 +147,7 @@ impl<'a> Prepared<'a> {
 
         let (task, targets, objective) = understand(job, &shard, context)?;
         let mut truth = Truth::read(examples, &targets, &objective, &shard, context)?;
+        truth.check_scale(group)?;
         let row_weights = params.class_weight.as_ref().and_then(|_| truth.weights.clone());
         let weights = weights::normalise(&mut truth, &targets, params.class_weight.as_ref(), group)?;
         let loss = Loss::new(&objective, &targets, &truth, weights.largest, job.custom_objective.clone());
@@ -155,7 +156,7 @@ impl<'a> Prepared<'a> {
         let base = if job.init.is_some() { vec![0.0; loss.outputs()] } else { loss.base(&truth, &offsets, context)? };
 
         let mut folds = Folds::whole();
-        if settings::holds_rows_out(job, rows)? {
+        if settings::holds_rows_out(job, weights.rows)? {
             folds =
                 Folds::new(examples, &truth, fold_request(params, examples, rows, strata(&targets)), &shard, context)?;
         }
@@ -190,10 +191,10 @@ impl<'a> Prepared<'a> {
             .unwrap_or_default();
 
         let (hessian_unit, judged) = (loss.hessian_unit(&truth, group)?, folds.judges(0) || !job.eval_sets.is_empty());
-        let bits = settings::bits_a_row(&truth, &targets, group)? * rows as f64;
-        let facts = Facts { rows, bits, outputs: loss.outputs(), objective: &objective, weights, hessian_unit, judged };
+        let bits = settings::bits_a_row(&truth, &targets, group)? * weights.rows as f64;
+        let facts = Facts { bits, outputs: loss.outputs(), objective: &objective, weights, hessian_unit, judged };
         let settings = Settings::choose(chosen, &facts);
-        let features = Features { schema: &schema, dates, statistics, max_bin: settings.max_bin };
+        let features = Features { schema: &schema, dates, statistics, max_bin: settings.max_bin, rows: weights.rows };
         let derived = features.derived();
         let constraints = columns::constraints(&schema, &derived, directions, params)?;
         let metrics = Metrics::new(job, task, &objective)?;

@@ -42,8 +42,14 @@ pub(super) fn holds_rows_out(job: &Job, rows: u64) -> Result<bool> {
         ("group", examples.group.is_some()),
         ("time", examples.time.is_some()),
     ];
+    let scoring = [
+        ("early_stopping_rounds", params.early_stopping_rounds.is_some()),
+        ("min_improvement", params.min_improvement.is_some()),
+        ("eval_metric", params.eval_metric.is_some() || job.custom_metric.is_some()),
+    ];
     if params.n_estimators.is_none() {
-        return Ok(asked.iter().any(|(_, given)| *given) || (job.eval_sets.is_empty() && rows >= LEAST_FOLDED_ROWS));
+        let wants_scores = rows >= LEAST_FOLDED_ROWS || scoring.iter().any(|(_, given)| *given);
+        return Ok(asked.iter().any(|(_, given)| *given) || (job.eval_sets.is_empty() && wants_scores));
     }
     let auto_only =
         [("max_rounds", params.max_rounds.is_some()), ("grow_policy", params.grow_policy.as_deref() == Some("blend"))];
@@ -53,11 +59,6 @@ pub(super) fn holds_rows_out(job: &Job, rows: u64) -> Result<bool> {
             "as given has no effect when n_estimators is a number: leave it out, or use n_estimators=\"auto\"",
         ));
     }
-    let scoring = [
-        ("early_stopping_rounds", params.early_stopping_rounds.is_some()),
-        ("min_improvement", params.min_improvement.is_some()),
-        ("eval_metric", params.eval_metric.is_some() || job.custom_metric.is_some()),
-    ];
     match scoring.into_iter().find(|(_, given)| *given && job.eval_sets.is_empty()) {
         Some((name, _)) => Err(unusable(
             name,
@@ -72,7 +73,8 @@ pub(super) fn holds_rows_out(job: &Job, rows: u64) -> Result<bool> {
 pub(super) fn bits_a_row(truth: &Truth, targets: &[Target], group: &dyn Group) -> Result<f64> {
     let is_number = targets[0].classes.is_none();
     let mut counts = vec![0i64; strata(targets).max(2)];
-    truth.column(0).for_each(|label| counts[if is_number { usize::from(label != 0.0) } else { label as usize }] += 1);
+    let weighed = truth.column(0).enumerate().filter(|(row, _)| truth.weight(*row) > 0.0);
+    weighed.for_each(|(_, label)| counts[if is_number { usize::from(label != 0.0) } else { label as usize }] += 1);
     group.sum(&mut counts)?;
     let rows = counts.iter().sum::<i64>() as f64;
     let shares = counts.iter().map(|&count| count as f64 / rows);
@@ -82,7 +84,6 @@ pub(super) fn bits_a_row(truth: &Truth, targets: &[Target], group: &dyn Group) -
 
 /// What the defaults are chosen from.
 pub(super) struct Facts<'a> {
-    pub rows: u64,
     /// Roughly how much the labels have to tell.
     pub bits: f64,
     /// The margins of a row.
@@ -125,7 +126,7 @@ struct Defaults {
     learning_rate: f64,
     max_leaves: u64,
     min_child_samples: f64,
-    colsample_bynode: f64,
+
     random_strength: f64,
 }
 
@@ -136,7 +137,7 @@ impl Defaults {
         learning_rate: 0.1,
         max_leaves: 31,
         min_child_samples: 20.0,
-        colsample_bynode: 1.0,
+
         random_strength: 0.0,
     };
 
@@ -147,7 +148,7 @@ impl Defaults {
             learning_rate: tidy((by_size(0.05, 0.15) * math::pow(facts.outputs as f64, 0.3)).clamp(0.02, 0.2)),
             max_leaves: nearest_power_of_two(by_size(40.0, 0.4).clamp(8.0, 128.0)),
             min_child_samples: by_size(3.0, 0.3),
-            colsample_bynode: 0.7,
+
             random_strength: 0.5,
         }
     }
@@ -171,14 +172,15 @@ fn stopping_rule(params: &mut Params, learning_rate: f64, judged: bool) -> Stopp
 
 /// Fills in the settings of a tree, and gives them for each shape.
 fn tree_rules(params: &mut Params, defaults: &Defaults, facts: &Facts) -> Vec<TreeRules> {
-    let (weight, hessian) = (facts.weights.unit, facts.weights.unit * facts.hessian_unit);
+    let hessian_unit = facts.weights.typical * facts.hessian_unit;
+    let (weight, hessian) = (facts.weights.unit, facts.weights.unit * hessian_unit);
     let shapes: &[Shape] = match params.grow_policy.get_or_insert(defaults.grow_policy.into()).as_str() {
         "best_first" => &[Shape::BestFirst],
         "symmetric" => &[Shape::Symmetric],
         _ => &[Shape::BestFirst, Shape::Symmetric],
     };
     let by_depth = params.max_depth.filter(|_| shapes == [Shape::Symmetric]).map(|depth| 1 << depth.min(17));
-    let min_child_samples = defaults.min_child_samples.min(facts.rows as f64 / 8.0).clamp(1.0, 50.0) as u64;
+    let min_child_samples = defaults.min_child_samples.min(facts.weights.rows as f64 / 8.0).clamp(1.0, 50.0) as u64;
     if matches!(facts.objective, Objective::Poisson | Objective::Gamma | Objective::Tweedie { .. }) {
         params.max_delta_step.get_or_insert(3.0);
     }
@@ -194,12 +196,16 @@ fn tree_rules(params: &mut Params, defaults: &Defaults, facts: &Facts) -> Vec<Tr
         reg_alpha: params.reg_alpha / weight,
         max_delta_step: params.max_delta_step.unwrap_or(f64::INFINITY),
         colsample_bytree: *params.colsample_bytree.get_or_insert(1.0),
-        colsample_bynode: *params.colsample_bynode.get_or_insert(defaults.colsample_bynode),
+        colsample_bynode: *params.colsample_bynode.get_or_insert(1.0),
         random_strength: *params.random_strength.get_or_insert(defaults.random_strength),
-        hessian_unit: facts.hessian_unit,
+        hessian_unit,
         weight_unit: weight,
         // A row that is already well classified has a vanishing gradient, and matters as little.
-        dynamic_range: if bounded_gradients { 64.0 * facts.weights.spread } else { f64::INFINITY },
+        dynamic_range: if bounded_gradients {
+            64.0 * facts.weights.largest / facts.weights.typical
+        } else {
+            f64::INFINITY
+        },
     };
     shapes.iter().map(rules).collect()
 }

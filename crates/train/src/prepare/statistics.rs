@@ -18,8 +18,8 @@ use super::weights::class_totals;
 use super::{Truth, apart};
 use crate::error::Result;
 
-/// A category with no more levels than this is left to set splits, and one with more to its statistics.
-pub(super) const MOST_SPLIT_LEVELS: usize = 32;
+/// A category with no more levels than this is left to set splits alone.
+const MOST_SPLIT_LEVELS: usize = 32;
 /// Pairs are tried among this many categories, those with the most levels.
 const PAIRED_COLUMNS: usize = 10;
 /// Of many classes or targets, this many get statistics.
@@ -56,6 +56,16 @@ pub(super) struct Statistics {
     /// The share of the signals' variance that the means would explain in new rows.
     explained: f64,
     pub table: LevelTable,
+}
+
+impl Statistics {
+    /// The column that this stands in for. That is one whose levels have too few rows, for the little that they
+    /// differ, to be sorted well in a leaf. Others keep their set splits too, which go on refining what is left.
+    pub fn replaces(&self, rows: u64) -> Option<FeatureId> {
+        let rows_a_level = rows as f64 / self.table.keys.len() as f64;
+        let is_reliable = self.smoothing.iter().any(|smoothing| rows_a_level >= 3.0 * smoothing);
+        (self.table.second.is_none() && !is_reliable).then_some(self.table.first)
+    }
 }
 
 impl Levels {

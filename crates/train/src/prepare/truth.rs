@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use lodgepole_data::{Context, Shard, levels_of};
+use lodgepole_group::Group;
 use lodgepole_metrics::Scored;
 use lodgepole_model::{BindError, Classes, Column, Input, InputKind, Kind, Objective, Schema, Table, Target, Values};
 
@@ -193,6 +194,21 @@ impl Truth {
             (None, _) => Vec::new(),
         };
         Ok(Self { labels, targets: targets.len(), weights, queries })
+    }
+
+    /// Refuses labels that are all so small that their gradients would vanish.
+    pub fn check_scale(&self, group: &dyn Group) -> Result<()> {
+        let largest = (0..self.targets).map(|target| self.column(target).map(f64::abs).fold(0.0, f64::max)).collect();
+        match group
+            .reduce_each(largest, f64::max)?
+            .into_iter()
+            .find(|&largest| largest > 0.0 && largest < 1.0 / LARGEST)
+        {
+            Some(largest) => Err(TrainError::Input(format!(
+                "the largest label is {largest:e}: scale the target so that it is at least 1e-30"
+            ))),
+            None => Ok(()),
+        }
     }
 
     pub fn rows(&self) -> usize {

@@ -17,8 +17,10 @@ pub(crate) struct WeightScale {
     pub unit: f64,
     /// The largest weight.
     pub largest: f64,
-    /// The largest weight over the geometric mean.
-    pub spread: f64,
+    /// The geometric mean of the positive weights, which a few huge ones hardly move.
+    pub typical: f64,
+    /// The number of rows with a positive weight.
+    pub rows: u64,
 }
 
 /// The total weight of each class of one target.
@@ -69,7 +71,9 @@ pub(super) fn normalise(
         truth.weights =
             Some(truth.column(0).enumerate().map(|(row, class)| truth.weight(row) * factors[class as usize]).collect());
     }
-    let Some(weights) = &mut truth.weights else { return Ok(WeightScale { unit: 1.0, largest: 1.0, spread: 1.0 }) };
+    let even =
+        WeightScale { unit: 1.0, largest: 1.0, typical: 1.0, rows: group.reduce(truth.rows() as u64, |a, b| a + b)? };
+    let Some(weights) = &mut truth.weights else { return Ok(even) };
     let widen = |a: (f64, f64), b: (f64, f64)| (a.0.min(b.0), a.1.max(b.1));
     let (least, largest) =
         group.reduce(weights.iter().map(|&weight| (weight, weight)).fold((f64::INFINITY, 0.0), widen), widen)?;
@@ -78,11 +82,11 @@ pub(super) fn normalise(
     }
     if least == largest {
         truth.weights = None;
-        return Ok(WeightScale { unit: largest, largest: 1.0, spread: 1.0 });
+        return Ok(WeightScale { unit: largest, ..even });
     }
     let positive = |term: fn(f64) -> f64| weights.iter().copied().filter(|&weight| weight > 0.0).map(term).collect();
     let [count, total, logs] = group.totals([positive(|_| 1.0), positive(|weight| weight), positive(math::ln)])?;
     let unit = total / count;
     weights.iter_mut().for_each(|weight| *weight /= unit);
-    Ok(WeightScale { unit, largest: largest / unit, spread: largest / math::exp(logs / count) })
+    Ok(WeightScale { unit, largest: largest / unit, typical: math::exp(logs / count) / unit, rows: count as u64 })
 }
