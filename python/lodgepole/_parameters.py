@@ -74,14 +74,14 @@ class Parameters(BaseEstimator):
             from the table's size.
         max_leaves : an integer from 2 to 131072; default None
             The most leaves in a tree. Unset, it is 31 for a number of rounds, and otherwise chosen from the table's
-            size.
+            size; symmetric trees alone fill a `max_depth` that is set.
         max_depth : an integer from 1 to 131072; default None
             The most splits between a tree's root and a leaf. Unset, `max_leaves` alone limits a tree.
         grow_policy : one of best_first, symmetric, blend; default None
             `best_first` splits the leaf that gains most; `symmetric` asks one question of a whole level; `blend` trains
             both and weighs them by their held-out loss. Unset, it is `best_first` for a number of rounds, and otherwise
             `blend`.
-        min_child_samples : an integer of at least 1; default None
+        min_child_samples : an integer of at least 1 and under 2^63; default None
             The fewest training rows in a leaf, counted exactly. Unset, it is 20 for a number of rounds, fewer on tiny
             tables, and otherwise chosen.
         min_child_weight : a number of at least 0; default None
@@ -89,7 +89,8 @@ class Parameters(BaseEstimator):
         min_split_gain : a number of at least 0; default 0.0
             The gain that a split must exceed, on the scale that XGBoost and LightGBM use.
         reg_lambda : a number of at least 0; default None
-            The L2 penalty on leaf values. Unset, it is the mean row weight, times the labels' scale under a log link.
+            The L2 penalty on leaf values. Unset, it is a typical row's weight, times the labels' scale under a log
+            link.
         reg_alpha : a number of at least 0; default 0.0
             The L1 penalty on leaf values.
         max_delta_step : a number above 0; default None
@@ -101,11 +102,10 @@ class Parameters(BaseEstimator):
         colsample_bytree : a number above 0 and at most 1; default None
             The share of features that a tree may use. Unset, it is 1.
         colsample_bynode : a number above 0 and at most 1; default None
-            The share of a tree's features that a split may use. Unset, it is 1 for a number of rounds, and otherwise
-            0.7.
+            The share of a tree's features that a split may use. Unset, it is 1.
         random_strength : a number of at least 0; default None
-            The seeded noise added to each feature's gain when a split is chosen, in units of the gain that chance
-            gives. Unset, it is 0 for a number of rounds, and otherwise 0.5.
+            The seeded noise on each feature's gain when a split is chosen, relative both to that gain and to the gain
+            that chance gives. Unset, it is 0 for a number of rounds, and otherwise 0.15.
         monotone_constraints : 1, 0 or -1 for each column, by name or as a list; default None
             Columns with which the prediction may only rise (1) or only fall (-1): by name, as in `age=1,price=-1`, or
             as a list with a value for every column.
@@ -144,7 +144,7 @@ class Parameters(BaseEstimator):
         n_jobs : an integer from -1024 to 1024 other than 0; default None
             The number of threads, which never changes the model. Unset or -1, it is all that the process may use; -2 is
             all but one.
-        random_state : an integer of at least 0; default None
+        random_state : an integer of at least 0 and under 2^63; default None
             The seed for folds and sampling. Unset, it is 0.
         """
         self.objective = objective

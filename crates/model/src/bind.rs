@@ -79,6 +79,9 @@ struct Source<'t, 'a> {
 impl<'a> Source<'_, 'a> {
     fn bind(&self, input: &InputKind) -> Bound<'a> {
         match (input, &self.column.kind) {
+            (InputKind::Instant { zone: Some(_) }, Kind::Instant { zone: None }) => {
+                self.only_if_missing("times with no zone", "times with a zone")
+            }
             (InputKind::Number, Kind::Number | Kind::Boolean | Kind::Code)
             | (InputKind::Instant { .. }, Kind::Instant { .. }) => Ok(Arc::clone(&self.column.values)),
             (InputKind::Number, Kind::Text(words)) => self.parse(words, "a number", parse_number),

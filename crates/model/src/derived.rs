@@ -28,7 +28,7 @@ pub enum DatePart {
 pub enum LevelStatistic {
     /// How many training rows had the level.
     Count,
-    /// The smoothed mean of a target, or the smoothed share of a class.
+    /// The smoothed mean of a target, or share of a class, in standard deviations from that of all rows.
     Mean,
 }
 

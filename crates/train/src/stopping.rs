@@ -10,6 +10,9 @@ pub(crate) struct StoppingRule {
     pub patience: Option<usize>,
     /// The least relative improvement over those rounds, for each unit of learning rate spent in them.
     pub min_improvement: f64,
+    /// Improvement is relative to at least this share of the first value. A classifier's loss can head for zero, and
+    /// so improve in relative terms long after that matters.
+    pub least_scale: f64,
 }
 
 /// A booster's record on the metric that stops it, turned so that lower is better.
@@ -56,8 +59,7 @@ impl Progress {
     pub fn is_done(&self, rule: &StoppingRule, learning_rate: f64) -> bool {
         let stalled = |patience: usize| match self.lowest[self.lowest.len().saturating_sub(patience + 1)..] {
             [then, .., now] if self.lowest.len() > patience => {
-                // A loss that is heading for zero always improves in relative terms, long after that matters.
-                let scale = now.abs().max(self.initial.abs() / 10.0);
+                let scale = now.abs().max(self.initial.abs() * rule.least_scale);
                 now.is_nan() || then - now <= rule.min_improvement * scale * learning_rate * patience as f64
             }
             _ => false,
@@ -84,8 +86,10 @@ mod tests {
 
     /// The rounds trained and kept, given each round's metric.
     fn run(min_improvement: f64, metric: impl Fn(f64) -> f64) -> (usize, usize) {
-        let (rule, mut progress) =
-            (StoppingRule { most_rounds: 1000, patience: Some(10), min_improvement }, Progress::default());
+        let (rule, mut progress) = (
+            StoppingRule { most_rounds: 1000, patience: Some(10), min_improvement, least_scale: 0.0 },
+            Progress::default(),
+        );
         while !progress.is_done(&rule, 0.1) {
             progress.record(metric(progress.lowest.len() as f64 + 1.0), &rule);
         }

@@ -108,8 +108,13 @@ impl Splitter<'_> {
         let header = header.as_ref().filter(|_| width > 1 && self.options.header.is_none());
         let marked: String;
         // With one column, a blank line is all that Polars writes for a missing cell.
-        let text = if width == 1 && self.keeps_empty_rows && !text.contains('"') {
-            marked = text.lines().flat_map(|line| [if line.is_empty() { "\"\"" } else { line }, "\n"]).collect();
+        let text = if width == 1 && self.keeps_empty_rows {
+            let mut quoted = false;
+            let mark = |line| {
+                quoted ^= str::matches(line, '"').count() % 2 == 1;
+                [if matches!(line, "\n" | "\r\n") && !quoted { "\"\"" } else { "" }, line]
+            };
+            marked = text.split_inclusive('\n').flat_map(mark).collect();
             &marked
         } else {
             text

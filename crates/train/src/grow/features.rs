@@ -4,15 +4,18 @@ use lodgepole_data::FeatureBins;
 use lodgepole_kernels::Draw;
 use lodgepole_model::FeatureId;
 
-use super::Seedling;
+use super::{Seedling, Shape};
 
-/// The user's constraints, by feature.
+/// The limits on how each feature is used.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Constraints {
     /// 1 where the margin may only rise with a feature, and -1 where it may only fall. Empty if there are none.
     pub directions: Vec<i8>,
     /// The interaction sets that hold all of each feature's columns. Empty if there are no sets.
     pub sets: Vec<Vec<usize>>,
+    /// Categories that have statistics. Symmetric trees use only those, so that a blend has one shape that cannot
+    /// overfit many levels by set splits, and one that can refine them.
+    pub summarised: Vec<FeatureId>,
 }
 
 /// The interaction sets that hold every feature on a path from the root. `None` stands for all of them.
@@ -74,6 +77,9 @@ impl Sampled {
     pub fn for_tree(seedling: &Seedling) -> Self {
         let usable = (0..).zip(seedling.table.bins()).filter(|(_, bins)| !matches!(bins, FeatureBins::Unused));
         let mut features: Vec<_> = usable.map(|(feature, _)| FeatureId(feature)).collect();
+        if seedling.rules.shape == Shape::Symmetric {
+            features.retain(|feature| !seedling.constraints.summarised.contains(feature));
+        }
         sample(&mut features, seedling.rules.colsample_bytree, seedling.draw.named("colsample_bytree"));
         let mask = mask(&features, seedling);
         let used = |lanes: &[FeatureId]| (0..lanes.len()).filter(|&lane| mask[lanes[lane].index()]).collect();

@@ -142,7 +142,7 @@ parameters! {
     /// The share of a tree's features that a split may use. Unset, it is 1.
     colsample_bynode: Option<f64> = None, OrUnset::none(SHARE);
     /// The seeded noise on each feature's gain when a split is chosen, relative both to that gain and to the gain
-    /// that chance gives. Unset, it is 0 for a number of rounds, and otherwise 0.5.
+    /// that chance gives. Unset, it is 0 for a number of rounds, and otherwise 0.15.
     random_strength: Option<f64> = None, OrUnset::none(PENALTY);
     /// Columns with which the prediction may only rise (1) or only fall (-1): by name, as in `age=1,price=-1`, or
     /// as a list with a value for every column.

@@ -183,8 +183,12 @@ pub(super) fn constraints(
     directions: Vec<i8>,
     params: &Params,
 ) -> Result<Constraints> {
+    let alone = |derived: &Derived| {
+        if let Derived::Levels(table) = derived { table.second.is_none().then_some(table.first) } else { None }
+    };
+    let summarised = derived.iter().filter_map(alone).collect();
     let Some(given) = params.interaction_constraints.as_ref().filter(|sets| !sets.is_empty()) else {
-        return Ok(Constraints { directions, sets: Vec::new() });
+        return Ok(Constraints { directions, sets: Vec::new(), summarised });
     };
     let (names, mut sets) = (names(schema), vec![Vec::new(); schema.inputs.len()]);
     for (set, columns) in given.iter().enumerate() {
@@ -199,5 +203,5 @@ pub(super) fn constraints(
         shared.retain(|set| derived.sources().all(|column| sets[column.index()].contains(set)));
         sets.extend(vec![shared; derived.features()]);
     }
-    Ok(Constraints { directions, sets })
+    Ok(Constraints { directions, sets, summarised })
 }

@@ -82,6 +82,12 @@ impl Folds {
             ids.into_iter().map(|id| id as u8).collect()
         } else if let Some(column) = group.as_ref().or(query.as_ref()) {
             let (ids, distinct) = identities("group", column, shard, context)?;
+            if group.is_some() && distinct < 2 {
+                return Err(TrainError::Input(format!(
+                    "{} has one value, so no group can be held out: give two or more",
+                    title("group", column)
+                )));
+            }
             count = count.min(too_few(distinct, "groups or queries")?);
             by_group(&ids, distinct, count, request.draw, context)?
         } else {

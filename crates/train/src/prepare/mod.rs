@@ -127,7 +127,7 @@ fn features_in_order<'a>(job: &Job<'a>, held: &[usize]) -> Result<Table<'a>> {
 
 impl<'a> Prepared<'a> {
     pub fn new(job: &Job<'a>, seat: &Seat, context: Context) -> Result<Self> {
-        let (params, examples, group) = (&job.params, &job.examples, context.grid.across_rows);
+        let (params, examples, group) = (&settings::given(job)?, &job.examples, context.grid.across_rows);
         if !context.grid.is_solo() && (job.custom_objective.is_some() || job.custom_metric.is_some()) {
             return Err(TrainError::Input(
                 "a custom objective or metric works in one process only: use a built-in one".into(),
@@ -202,6 +202,11 @@ impl<'a> Prepared<'a> {
             features.bin(&inputs, evidence.as_ref(), &folds, settings.draw.named("statistics"), &shard, context)?;
 
         let eval_set = |examples: &Examples| {
+            if examples.offsets.is_empty() && !job.examples.offsets.is_empty() {
+                return Err(TrainError::Input(
+                    "there are no offsets, but the training rows have them: give both".into(),
+                ));
+            }
             let rows =
                 examples.features.columns().iter().chain(&examples.targets).next().map_or(0, |column| column.rows());
             let shard = unordered_shard(rows, context)?;

@@ -68,6 +68,24 @@ pub(super) fn holds_rows_out(job: &Job, rows: u64) -> Result<bool> {
     }
 }
 
+/// The job's parameters, with the constraints of the model to continue from. New ones could not hold in the sum of
+/// the two models.
+pub(super) fn given(job: &Job) -> Result<Params> {
+    let (mut params, given) = (job.params.clone(), job.params.values());
+    let Some(init) = &job.init else { return Ok(params) };
+    for (name, value) in given.iter().filter(|(name, _)| name.ends_with("_constraints")) {
+        let earlier = init.parameters.iter().find(|(other, _)| other == name).map_or(&Value::None, |(_, value)| value);
+        if *value != Value::None && value != earlier {
+            return Err(unusable(
+                name,
+                "differs from that of the model to continue from: leave it out, or start afresh",
+            ));
+        }
+        params.set(name, earlier)?;
+    }
+    Ok(params)
+}
+
 /// Roughly what a label tells: the entropy of its class, or for a number, that of whether it is zero and four bits
 /// more if it is not. Rare positives and rare claims thus count as the small tables that they are.
 pub(super) fn bits_a_row(truth: &Truth, targets: &[Target], group: &dyn Group) -> Result<f64> {
@@ -149,13 +167,13 @@ impl Defaults {
             max_leaves: nearest_power_of_two(by_size(40.0, 0.4).clamp(8.0, 128.0)),
             min_child_samples: by_size(3.0, 0.3),
 
-            random_strength: 0.5,
+            random_strength: 0.15,
         }
     }
 }
 
 /// Fills in when to stop.
-fn stopping_rule(params: &mut Params, learning_rate: f64, judged: bool) -> StoppingRule {
+fn stopping_rule(params: &mut Params, learning_rate: f64, &Facts { judged, objective, .. }: &Facts) -> StoppingRule {
     if params.n_estimators.is_none() && judged && params.early_stopping_rounds.is_none() {
         params.min_improvement.get_or_insert(3e-4);
     }
@@ -167,6 +185,7 @@ fn stopping_rule(params: &mut Params, learning_rate: f64, judged: bool) -> Stopp
         most_rounds: params.n_estimators.unwrap_or_else(|| *params.max_rounds.get_or_insert(cap)) as usize,
         patience: params.early_stopping_rounds.filter(|_| judged).map(|rounds| rounds as usize),
         min_improvement: params.min_improvement.unwrap_or(0.0),
+        least_scale: if *objective == Objective::LogLoss { 0.1 } else { 0.0 },
     }
 }
 
@@ -215,7 +234,13 @@ impl Settings {
         let auto = params.n_estimators.is_none();
         let defaults = if auto { Defaults::auto(facts) } else { Defaults::FIXED };
         let learning_rate = *params.learning_rate.get_or_insert(defaults.learning_rate);
-        params.objective = Some(facts.objective.name().into());
+        params.objective = (*facts.objective != Objective::Custom).then(|| facts.objective.name().into());
+        match facts.objective {
+            Objective::Huber { delta } => params.huber_delta = Some(*delta),
+            Objective::Quantile(quantiles) => params.quantiles = Some(quantiles.clone()),
+            Objective::Tweedie { power } => params.tweedie_variance_power = Some(*power),
+            _ => {}
+        }
         // The schema says which columns are categories, and the other two do not belong to the model.
         (params.categorical_features, params.n_jobs, params.time_limit) = (None, None, None);
         Self {
@@ -223,7 +248,7 @@ impl Settings {
             learning_rate,
             subsample: *params.subsample.get_or_insert(1.0),
             max_bin: *params.max_bin.get_or_insert(255) as usize,
-            stopping: stopping_rule(&mut params, learning_rate, facts.judged),
+            stopping: stopping_rule(&mut params, learning_rate, facts),
             restarts: auto,
             draw: Draw(*params.random_state.get_or_insert(0)),
             recorded: params

@@ -28,6 +28,8 @@ const MOST_SIGNALS: usize = 8;
 const MOST_PAIR_FEATURES: usize = 72;
 /// The share of the labels' variance that a pair must explain.
 const LEAST_EXPLAINED: f64 = 0.005;
+/// A level with no more rows than this is rare.
+const MOST_RARE_ROWS: f32 = 8.0;
 /// The parts that a fold's rows are dealt into.
 const PARTS: usize = 32;
 
@@ -223,9 +225,11 @@ impl<'a> Evidence<'a> {
         Ok(tables)
     }
 
-    /// Each row's count of the other rows of its level, which is what the table gives a new row.
+    /// The count of each row's level. In a rare level a row leaves itself out, as the table does a new row. In a
+    /// common one it must get just what the table gives, because trees can tell such levels apart by their counts.
     pub fn counts(&self, statistics: &Statistics) -> Vec<f32> {
-        statistics.levels.of_row.iter().map(|&level| statistics.table.statistics[0].1[level as usize] - 1.0).collect()
+        let counts = statistics.levels.of_row.iter().map(|&level| statistics.table.statistics[0].1[level as usize]);
+        counts.map(|count| if count <= MOST_RARE_ROWS { count - 1.0 } else { count }).collect()
     }
 
     /// Each signal's mean for each row, as one fold may see it.

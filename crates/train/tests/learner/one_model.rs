@@ -115,7 +115,8 @@ fn every_objective_is_the_same_in_a_group() {
 #[test]
 fn every_option_is_the_same_in_a_group() {
     let ids = |count| Some(drawn(1200, Draw(3), move |_, draw| draw.below(count) as f64));
-    let options: [(&str, &dyn Fn(&mut Job)); 14] = [
+    type Change<'a> = &'a dyn Fn(&mut Job);
+    let options: [(&str, Change); 14] = [
         ("n_estimators=4 monotone_constraints=a=1,b=-1 reg_alpha=0.5 max_delta_step=0.7", &|_| ()),
         ("max_rounds=3 interaction_constraints=a,few,some;b,many", &|_| ()),
         ("n_estimators=4 grow_policy=symmetric max_depth=4 class_weight=balanced", &|_| ()),
@@ -148,6 +149,27 @@ fn gradients_that_need_two_words_are_the_same_in_a_group() {
     let mut job = job("log_loss", 3000, "n_estimators=3");
     job.examples.weights = Some(drawn(3000, Draw(1), |_, draw| if draw.unit() < 0.1 { 1e8 } else { 1.0 }));
     assert_same_in(&job, &[(3, 1, None), (1, 2, None)], "huge weights");
+}
+
+#[test]
+fn exceptions_give_what_dense_cells_do() {
+    // Thirty sparse columns make a panel of exceptions, and a fifth of them do not.
+    let cell = |column: u64, draw: Draw| {
+        if draw.unit() < 0.1 {
+            draw.with(0).below(6) as f64
+        } else if column.is_multiple_of(3) {
+            f64::NAN
+        } else {
+            2.0
+        }
+    };
+    for heavy in [1.0, 1e8] {
+        let mut job = job("squared_error", 20_000, &format!("n_estimators=3 {SAMPLING}"));
+        let columns = (0..30).map(|column| drawn(20_000, Draw(column), |_, draw| cell(column, draw)));
+        job.examples.features = Table::new(columns.collect()).unwrap();
+        job.examples.weights = Some(drawn(20_000, Draw(99), |_, draw| if draw.unit() < 0.1 { heavy } else { 1.0 }));
+        assert_same_in(&job, &[(1, 5, None), (3, 1, None)], "sparse columns");
+    }
 }
 
 #[test]
