@@ -80,28 +80,25 @@ mod avx512 {
                 _mm512_mask_blend_epi8(_mm512_movepi8_mask(at), low, high)
             };
             let (marks, mut done, mut went_left) = (left.map(u8::from), 0, 0);
-            while let Some(&run) = rows[done..].first_chunk::<32>() {
-                let numbers: __m512i = cast(run);
+            let Some(last_row) = codes.len().checked_sub(1) else { return (0, 0) };
+            let last_row = _mm512_set1_epi16(last_row.min(u16::MAX.into()) as i16);
+            while let Some(run) = rows[done..].first_chunk::<32>() {
+                let numbers: __m512i = cast(*run);
                 let offsets = _mm512_sub_epi16(numbers, _mm512_set1_epi16(run[0] as i16));
                 let is_near = _mm512_cmpgt_epu16_mask(offsets, _mm512_set1_epi16(255)) == 0;
                 // Each code is in the low byte of its row's lane.
                 let found = match codes[usize::from(run[0])..].first_chunk() {
                     Some(near) if is_near => look_up(near, offsets),
                     _ => {
-                        let four = |rows: &[u16; 4]| {
-                            rows.iter().rev().fold(0, |bits, &row| bits << 16 | i64::from(codes[usize::from(row)]))
+                        assert!(_mm512_cmpgt_epu16_mask(numbers, last_row) == 0);
+                        // A volatile read keeps the compiler from picking each row out of the vector, which is slower.
+                        // SAFETY: `row` is a reference, and every row of the run was just found to be within `codes`.
+                        let code =
+                            |row: &u16| unsafe { *codes.get_unchecked(usize::from(std::ptr::read_volatile(row))) };
+                        let four = |at: usize| {
+                            run[at..at + 4].iter().rev().fold(0, |bits, row| bits << 16 | i64::from(code(row)))
                         };
-                        let [a, b, c, d, e, f, g, h] = cast::<_, [[u16; 4]; 8]>(run);
-                        _mm512_setr_epi64(
-                            four(&a),
-                            four(&b),
-                            four(&c),
-                            four(&d),
-                            four(&e),
-                            four(&f),
-                            four(&g),
-                            four(&h),
-                        )
+                        _mm512_setr_epi64(four(0), four(4), four(8), four(12), four(16), four(20), four(24), four(28))
                     }
                 };
                 let mask = _mm512_test_epi16_mask(look_up(&marks, found), _mm512_set1_epi16(1));

@@ -99,7 +99,7 @@ pub struct Quantizer {
 
 impl Quantizer {
     #[inline(always)]
-    fn round(&self, derivatives: Derivatives, row: u32) -> [i32; 2] {
+    fn round(&self, gradient: f32, hessian: f32, row: u32) -> [i32; 2] {
         let bits = self.draw.row_bits(row);
         let round = |value: f32, bits: u32| {
             // `max` also drops a NaN, which leaves nothing that the conversion cannot take.
@@ -110,7 +110,7 @@ impl Quantizer {
             let (fraction, chance) = (value - toward_zero as f32, (bits as i32 as f32 + 0.5) / 65_536.0);
             toward_zero + i32::from(fraction > chance) - i32::from(fraction < -chance)
         };
-        [round(derivatives[0] * self.steps[0], bits >> 16), round(derivatives[1] * self.steps[1], bits & 0xffff)]
+        [round(gradient * self.steps[0], bits >> 16), round(hessian * self.steps[1], bits & 0xffff)]
     }
 
     /// Writes each row's word, and under a wide packing its gradient. `first_row` is a global row number.
@@ -122,20 +122,25 @@ impl Quantizer {
         gradients: &mut [i64],
         backend: Backend,
     ) {
-        let (this, row) = (*self, |at: usize| (first_row as u32).wrapping_add(at as u32));
         backend.vectorize(
             #[inline(always)]
             || {
-                let in_word = if this.packing.is_wide() { 0 } else { -1 };
-                for (at, (word, &derivatives)) in words.iter_mut().zip(rows).enumerate() {
-                    let [gradient, hessian] = this.round(derivatives, row(at));
-                    *word = this.packing.pack(gradient & in_word, hessian);
-                }
-                for (at, (gradient, &derivatives)) in gradients.iter_mut().zip(rows).enumerate() {
-                    *gradient = this.round(derivatives, row(at))[0].into();
-                }
+                let in_word = if self.packing.is_wide() { 0 } else { -1 };
+                let packing = self.packing;
+                self.each_row(rows, first_row as u32, words, move |[gradient, hessian]| {
+                    packing.pack(gradient & in_word, hessian)
+                });
+                self.each_row(rows, first_row as u32, gradients, |[gradient, _]| gradient.into());
             },
         );
+    }
+
+    /// This takes `self` by value, so that the compiler knows that the writes cannot change it.
+    #[inline(always)]
+    fn each_row(self, rows: &[Derivatives], first_row: u32, out: &mut [i64], word: impl Fn([i32; 2]) -> i64) {
+        for (at, (out, pair)) in out.iter_mut().zip(rows).enumerate() {
+            *out = word(self.round(pair[0], pair[1], first_row.wrapping_add(at as u32)));
+        }
     }
 }
 
