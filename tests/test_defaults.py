@@ -35,6 +35,14 @@ def test_a_strong_category_is_as_good_on_new_rows_as_on_held_out_ones(levels, no
     assert error < 1.05 * model.best_score_["validation"]["rmse"]
 
 
+def test_several_categories_that_add_up_are_learned_to_the_noise():
+    rng = np.random.default_rng(0)
+    levels = rng.integers(60, size=(6000, 4))
+    y = rng.normal(size=(60, 4))[levels, range(4)].sum(axis=1) + 0.1 * rng.normal(size=6000)
+    X = pd.DataFrame(levels.astype(str), columns=list("abcd"))
+    assert rmse(lp.Regressor().fit(X[::2], y[::2]).predict(X[1::2]), y[1::2]) < 0.14
+
+
 def test_the_chosen_values_give_the_same_model_again():
     X, y = smooth(400)
     model = lp.Regressor(objective="huber", max_rounds=20).fit(X, y)

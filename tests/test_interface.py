@@ -118,7 +118,7 @@ def test_mistakes_in_train_are_named(tmp_path):
 def test_what_a_fitted_estimator_says():
     X, y = numbers()
     model = lp.Classifier(n_folds=3, max_rounds=30, grow_policy="best_first").fit(X, y > 0)
-    assert len(model.n_rounds_) == 3
+    assert len(model.n_rounds_) == 4  # one for each fold, and one for every row
     assert model.feature_importances_.sum() == pytest.approx(1)
     assert (model.feature_importances_.argmax(), model.feature_importances_.argmin()) == (0, 3)
     held_out = log_loss(y > 0, model.oof_predictions_)

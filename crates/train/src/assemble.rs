@@ -4,11 +4,12 @@ use lodgepole_data::Context;
 use lodgepole_metrics::{Metric, order_statistics};
 use lodgepole_model::{self as model, Model, Predictions, Residuals};
 
-use crate::booster::{Booster, Learned, Shared};
+use crate::booster::{Booster, Learned};
 use crate::ensemble::Ensemble;
 use crate::error::Result;
 use crate::prepare::Truth;
 use crate::scoring::link;
+use crate::shared::Shared;
 use crate::{Job, Score, Task, Trained, editing};
 
 /// The first shape's shares that are tried. A tie goes to the earlier, and so to the more even.

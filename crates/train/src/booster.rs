@@ -1,16 +1,15 @@
 //! One booster, and its round: derivatives, a tree for each margin, and the metrics.
 
-use std::sync::{Mutex, PoisonError};
-
-use lodgepole_data::{Context, RowBlock, Shard};
-use lodgepole_kernels::{Buffer, Derivatives, Draw, partition};
+use lodgepole_data::Context;
+use lodgepole_kernels::{Buffer, Derivatives};
 use lodgepole_model::{Curve, Tree};
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
-use crate::grow::{self, RowSets, Seedling, Workspace};
-use crate::prepare::{Prepared, Role, RowSet, Truth, apart};
+use crate::grow::{RowSets, Seedling, grow};
+use crate::prepare::{Prepared, RowSet};
 use crate::scoring::{by_row, link};
+use crate::shared::{Lists, Shared};
 use crate::stopping::Progress;
 
 /// All that a booster has learned. Its margins can be rebuilt from this and the data, bit for bit.
@@ -23,107 +22,6 @@ pub(crate) struct Learned {
     pub trees: Vec<Tree>,
     pub curves: Vec<Curve>,
     pub progress: Progress,
-}
-
-/// Values that are lent to one task at a time, and kept for the next.
-#[derive(Default)]
-struct Pool<T>(Mutex<Vec<T>>);
-
-impl<T: Default> Pool<T> {
-    fn lend<R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
-        let free = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut value = free().pop().unwrap_or_default();
-        let result = work(&mut value);
-        free().push(value);
-        result
-    }
-}
-
-/// A block's rows, with those that a tree learns from first.
-#[derive(Clone, Default)]
-struct Lists {
-    rows: Vec<u16>,
-    learning: usize,
-}
-
-/// A fold's rows.
-pub(crate) struct FoldRows {
-    blocks: Vec<Lists>,
-    /// The rows that are held out, and their truth, unless the fold holds none out.
-    pub judged: Option<(Vec<usize>, Truth)>,
-}
-
-/// What the boosters of a job share.
-pub(crate) struct Shared<'a> {
-    pub prepared: Prepared<'a>,
-    pub folds: Vec<FoldRows>,
-    leaf_batch: Option<usize>,
-    /// 0, 1, 2, ...: every row of any block.
-    every_row: Vec<u16>,
-    derivatives: Pool<Vec<Buffer<Derivatives>>>,
-    workspaces: Pool<Workspace>,
-}
-
-impl<'a> Shared<'a> {
-    pub fn new(prepared: Prepared<'a>, leaf_batch: Option<usize>) -> Self {
-        let (RowSet { truth, .. }, shard, folds) = (&prepared.training, prepared.training.shard(), &prepared.folds);
-        let fold_rows = |fold| {
-            let lists = |block: &RowBlock| {
-                let mut rows: Vec<u16> = (0..=u16::MAX).take(block.rows.len()).collect();
-                let learns = |row| folds.role(fold, row) == Role::Learn && truth.weight(row) > 0.0;
-                let learning = partition(&mut rows, &mut vec![0; block.rows.len()], |row| {
-                    learns(block.rows.start + usize::from(row))
-                });
-                Lists { rows, learning }
-            };
-            let judged = folds
-                .judges(fold)
-                .then(|| folds.rows(fold, Role::Judge, shard))
-                .map(|rows| (rows.clone(), truth.take(&rows)));
-            FoldRows { blocks: shard.blocks().iter().map(lists).collect(), judged }
-        };
-        let folds = (0..folds.count()).map(fold_rows).collect();
-        Self {
-            prepared,
-            folds,
-            leaf_batch,
-            every_row: (0..=u16::MAX).collect(),
-            derivatives: Pool::default(),
-            workspaces: Pool::default(),
-        }
-    }
-
-    /// Whether a fold learns from every row while others are judged.
-    pub fn is_follower(&self, fold: usize) -> bool {
-        self.folds[fold].judged.is_none() && self.folds[0].judged.is_some()
-    }
-
-    fn every_row(&self, shard: &Shard) -> impl ExactSizeIterator<Item = &[u16]> {
-        shard.blocks().iter().map(|block| &self.every_row[..block.rows.len()])
-    }
-
-    /// Works on independent trees or boosters. A thread each is fastest, as nothing passes between cores, but takes
-    /// memory for each and needs enough of them to go round; the rest take all the threads in turn.
-    pub fn each<T: Send, R: Send>(
-        &self,
-        items: Vec<T>,
-        context: Context,
-        work: impl Fn(T, Context) -> Result<R> + Sync,
-    ) -> Result<Vec<R>> {
-        let (rows, count) = (self.prepared.training.shard().rows(), items.len());
-        let side_by_side = match rows {
-            _ if count == 1 => 0,
-            ..4096 => count,
-            4096..1_000_000 => count - count % context.team.threads(),
-            _ => 0,
-        };
-        let mut items = items.into_iter();
-        let mut results = apart(items.by_ref().take(side_by_side), context, &work)?;
-        for item in items {
-            results.push(work(item, context)?);
-        }
-        Ok(results)
-    }
 }
 
 /// A booster in training.
@@ -190,73 +88,69 @@ impl Booster {
 
     /// Grows a tree for each margin and records the metrics. Says whether training is still on course.
     pub fn advance(&mut self, shared: &Shared, context: Context) -> Result<bool> {
-        let prepared = &shared.prepared;
-        let (training, outputs) = (&prepared.training, prepared.base.len());
-        let Learned { fold, shape, learning_rate, .. } = self.learned;
-        let round = prepared.earlier_rounds + self.learned.trees.len() / outputs;
-        let draw = prepared.settings.draw.with(fold as u64).with(shape as u64).with(round as u64);
-        let sampled = self.sample(draw.named("subsample"), shared, context);
-        let lists = sampled.as_ref().unwrap_or(&shared.folds[fold].blocks);
-
+        let Prepared { training, loss, settings, metrics, .. } = &shared.prepared;
         let trees = shared.derivatives.lend(|derivatives| {
-            derivatives.resize_with(outputs, || Buffer::zeroed(training.shard().rows()));
-            prepared.loss.derivatives(&training.truth, &self.margins[0], derivatives, training.shard(), context)?;
-            let mut by_output: Vec<(usize, Vec<&mut Buffer<f64>>)> =
-                (0..outputs).map(|output| (output, Vec::new())).collect();
-            self.margins
-                .iter_mut()
-                .for_each(|set| by_output.iter_mut().zip(set).for_each(|((_, sets), margins)| sets.push(margins)));
-            shared.each(by_output, context, |(output, mut margins), context| {
-                shared.workspaces.lend(|workspace| {
-                    let seedling = Seedling {
-                        table: &training.tables[fold],
-                        derivatives: &derivatives[output],
-                        rules: &prepared.settings.shapes[shape],
-                        constraints: &prepared.constraints,
-                        renewal: prepared.loss.renewal(&training.truth, output, margins[0]),
-                        learning_rate,
-                        draw: draw.with(output as u64),
-                        leaf_batch: shared.leaf_batch,
-                    };
-                    workspace.learning.reset(lists.iter().map(|lists| &lists.rows[..lists.learning]));
-                    let Some(tree) = grow::grow(seedling, workspace, context)? else { return Ok(None) };
-                    workspace.learning.add_leaves(&tree, training.shard(), margins[0], context);
-                    workspace.following.reset(lists.iter().map(|lists| &lists.rows[lists.learning..]));
-                    workspace.following.add_tree(&tree, &training.tables[fold], margins[0], context)?;
-                    for (set, margins) in prepared.eval_sets.iter().zip(&mut margins[1..]) {
-                        workspace.following.reset(shared.every_row(set.shard()));
-                        workspace.following.add_tree(&tree, &set.tables[fold], margins, context)?;
-                    }
-                    Ok(Some(tree).filter(|tree| tree.nodes[0].value.is_finite()))
-                })
-            })
+            derivatives.resize_with(loss.outputs(), || Buffer::zeroed(training.shard().rows()));
+            loss.derivatives(&training.truth, &self.margins[0], derivatives, training.shard(), context)?;
+            self.grow_trees(derivatives, shared, context)
         })?;
-        let Some(trees) = trees.into_iter().collect::<Option<Vec<_>>>() else { return Ok(false) };
+        let Some(trees) = trees else { return Ok(false) };
         self.learned.trees.extend(trees);
 
         let watched = self.watched(shared);
         let values = self.score(&watched, shared, context)?;
         self.learned.curves.iter_mut().zip(&values).for_each(|(curve, &value)| curve.values.push(value));
         let cost = self.deciding(&values, shared);
-        if self.learned.progress.record(cost, &prepared.settings.stopping) {
+        if self.learned.progress.record(cost, &settings.stopping) {
             self.kept = watched;
         }
-        Ok(!(prepared.settings.restarts
-            && prepared.metrics.stops_on_loss()
-            && self.learned.progress.has_diverged(cost)))
+        Ok(!(settings.restarts && metrics.stops_on_loss() && self.learned.progress.has_diverged(cost)))
     }
 
-    /// This round's rows, if they are a sample of the fold's.
-    fn sample(&self, draw: Draw, shared: &Shared, context: Context) -> Option<Vec<Lists>> {
-        let share = Some(shared.prepared.settings.subsample).filter(|&share| share < 1.0)?;
-        let below = (share * f64::from(u32::MAX)) as u32;
-        let blocks = shared.prepared.training.shard().blocks().iter().zip(&shared.folds[self.learned.fold].blocks);
-        Some(context.team.map(blocks, |(block, lists)| {
-            let (mut rows, first) = (lists.rows.clone(), block.first_global as u32);
-            let is_drawn = |row: u16| draw.row_bits(first.wrapping_add(row.into())) < below;
-            let learning = partition(&mut rows[..lists.learning], &mut vec![0; lists.learning], is_drawn);
-            Lists { rows, learning }
-        }))
+    /// Grows a tree from each margin's derivatives and adds it to that margin, unless some are not finite.
+    fn grow_trees(
+        &mut self,
+        derivatives: &[Buffer<Derivatives>],
+        shared: &Shared,
+        context: Context,
+    ) -> Result<Option<Vec<Tree>>> {
+        let Prepared { training, loss, settings, constraints, earlier_rounds, .. } = &shared.prepared;
+        let Learned { fold, shape, learning_rate, .. } = self.learned;
+        let round = earlier_rounds + self.learned.progress.rounds();
+        let draw = settings.draw.with(fold as u64).with(shape as u64).with(round as u64);
+        let sample =
+            || shared.folds[fold].sample(settings.subsample, draw.named("subsample"), training.shard(), context);
+        let lists = if settings.subsample < 1.0 { &sample() } else { &shared.folds[fold].blocks };
+
+        let mut by_output: Vec<(usize, Vec<_>)> = (0..derivatives.len()).map(|output| (output, Vec::new())).collect();
+        for set in &mut self.margins {
+            by_output.iter_mut().zip(set).for_each(|((_, sets), margins)| sets.push(margins));
+        }
+        let trees = shared.each(by_output, context, |(output, mut margins), context| {
+            shared.workspaces.lend(|workspace| {
+                let seedling = Seedling {
+                    table: &training.tables[fold],
+                    derivatives: &derivatives[output],
+                    rules: &settings.shapes[shape],
+                    constraints,
+                    renewal: loss.renewal(&training.truth, output, margins[0]),
+                    learning_rate,
+                    draw: draw.with(output as u64),
+                    leaf_batch: shared.leaf_batch,
+                };
+                workspace.learning.reset(lists.iter().map(Lists::learning));
+                let Some(tree) = grow(seedling, workspace, context)? else { return Ok(None) };
+                workspace.learning.add_leaves(&tree, training.shard(), margins[0], context);
+                workspace.following.reset(lists.iter().map(Lists::others));
+                workspace.following.add_tree(&tree, &training.tables[fold], margins[0], context)?;
+                for (set, margins) in shared.prepared.eval_sets.iter().zip(&mut margins[1..]) {
+                    workspace.following.reset(shared.every_row(set.shard()));
+                    workspace.following.add_tree(&tree, &set.tables[fold], margins, context)?;
+                }
+                Ok(Some(tree).filter(|tree| tree.nodes[0].value.is_finite()))
+            })
+        })?;
+        Ok(trees.into_iter().collect())
     }
 
     /// The margins of the rows that are scored.

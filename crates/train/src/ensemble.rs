@@ -4,14 +4,15 @@
 //! averaging such boosters does not win all of that back. So a last fold may learn from every row. Having nothing
 //! to be judged on, its boosters are followers: they go as far as those of their shape in the other folds did.
 
-use crate::booster::{Booster, Learned, Shared};
+use crate::booster::{Booster, Learned};
+use crate::shared::Shared;
 
 /// A follower has a quarter more rows than its leaders, and so can usefully go about a quarter further.
 const FOLLOWER_REACH: f64 = 1.25;
 /// The follower's share of its shape's margin. The folds keep the rest, for their errors partly cancel.
 const FOLLOWER_SHARE: f64 = 0.5;
-/// A shape gives up once it is this much worse than one that has finished.
-const OUTRUN: f64 = 0.05;
+/// A shape gives up if it has no hope of coming this close to one that has finished.
+const OUTRUN: f64 = 0.03;
 
 /// A job's boosters, seen together.
 #[derive(Clone, Copy)]
@@ -57,12 +58,15 @@ impl<'a> Ensemble<'a> {
         learned.progress.is_done(&self.shared.prepared.settings.stopping, learned.learning_rate)
     }
 
-    /// Whether a shape is too far behind one that has finished to be worth waiting for.
+    /// Whether a shape is so far behind one that has finished that twice its rounds would not close the gap.
     fn is_outrun(self, shape: usize) -> bool {
-        let cost = |shape| self.leaders(shape).map(|leader| leader.progress.lowest()).sum::<f64>();
+        let cost = |shape, part: usize| {
+            self.leaders(shape).map(|leader| leader.progress.lowest_after(leader.progress.rounds() / part)).sum::<f64>()
+        };
+        let hope = || cost(shape, 1) - (cost(shape, 2) - cost(shape, 1));
         let outruns = |other| {
             self.leaders(other).all(|leader| self.has_stopped(leader))
-                && cost(shape) - cost(other) > OUTRUN * cost(other).abs()
+                && hope() - cost(other, 1) > OUTRUN * cost(other, 1).abs()
         };
         (0..self.shared.prepared.settings.shapes.len()).any(outruns)
     }

@@ -15,6 +15,7 @@ mod loss;
 pub mod params;
 mod prepare;
 mod scoring;
+mod shared;
 mod stopping;
 mod trainer;
 

@@ -43,9 +43,9 @@ impl Progress {
         self.lowest.len()
     }
 
-    /// The metric's lowest value so far.
-    pub fn lowest(&self) -> f64 {
-        self.lowest.last().copied().unwrap_or(self.initial)
+    /// The metric's lowest value in this many rounds.
+    pub fn lowest_after(&self, rounds: usize) -> f64 {
+        self.lowest[..rounds].last().copied().unwrap_or(self.initial)
     }
 
     /// Whether a loss has grown by half in the first few rounds, which no useful rate does.

@@ -9,10 +9,11 @@ use lodgepole_kernels::{Backend, Team};
 use lodgepole_model::Curve;
 use serde::{Deserialize, Serialize};
 
-use crate::booster::{Booster, Learned, Shared};
+use crate::booster::{Booster, Learned};
 use crate::ensemble::Ensemble;
 use crate::error::Result;
 use crate::prepare::Prepared;
+use crate::shared::Shared;
 use crate::{Event, Job, Observer, Score, TrainError, Trained, assemble};
 
 /// A booster whose rate has been halved this often is not going to settle.

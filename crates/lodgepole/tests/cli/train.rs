@@ -52,9 +52,9 @@ fn excluded_columns_and_roles_are_not_features() {
 }
 
 #[test]
-fn a_fold_column_gives_a_booster_for_each_value() {
+fn a_fold_column_gives_a_booster_for_each_value_and_one_for_all() {
     let model = Sandbox::new().train("n.csv --target y --fold z --max-rounds 3 --grow-policy best_first");
-    assert_eq!(model.boosters.len(), 3);
+    assert_eq!(model.boosters.len(), 4);
 }
 
 #[test]

@@ -13,9 +13,8 @@ pub(crate) struct Constraints {
     pub directions: Vec<i8>,
     /// The interaction sets that hold all of each feature's columns. Empty if there are no sets.
     pub sets: Vec<Vec<usize>>,
-    /// Categories that have statistics. Symmetric trees use only those, so that a blend has one shape that cannot
-    /// overfit many levels by set splits, and one that can refine them.
-    pub summarised: Vec<FeatureId>,
+    /// The features that best-first trees may not use, and those that symmetric trees may not.
+    pub withheld: [Vec<FeatureId>; 2],
 }
 
 /// The interaction sets that hold every feature on a path from the root. `None` stands for all of them.
@@ -77,9 +76,8 @@ impl Sampled {
     pub fn for_tree(seedling: &Seedling) -> Self {
         let usable = (0..).zip(seedling.table.bins()).filter(|(_, bins)| !matches!(bins, FeatureBins::Unused));
         let mut features: Vec<_> = usable.map(|(feature, _)| FeatureId(feature)).collect();
-        if seedling.rules.shape == Shape::Symmetric {
-            features.retain(|feature| !seedling.constraints.summarised.contains(feature));
-        }
+        let withheld = &seedling.constraints.withheld[usize::from(seedling.rules.shape == Shape::Symmetric)];
+        features.retain(|feature| !withheld.contains(feature));
         sample(&mut features, seedling.rules.colsample_bytree, seedling.draw.named("colsample_bytree"));
         let mask = mask(&features, seedling);
         let used = |lanes: &[FeatureId]| (0..lanes.len()).filter(|&lane| mask[lanes[lane].index()]).collect();

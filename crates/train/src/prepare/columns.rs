@@ -143,7 +143,7 @@ fn names(schema: &Schema) -> Vec<Option<String>> {
 }
 
 /// Each input column's monotone direction, or nothing if none has one.
-pub(super) fn directions(schema: &Schema, params: &Params) -> Result<Vec<i8>> {
+pub(super) fn directions(schema: &Schema, params: &Params, classes: usize) -> Result<Vec<i8>> {
     const NAME: &str = "monotone_constraints";
     let (given, names) = (params.monotone_constraints.as_deref().unwrap_or_default(), names(schema));
     if matches!(given, [(ColumnRef::Position(_), _), ..]) && given.len() != names.len() {
@@ -161,6 +161,12 @@ pub(super) fn directions(schema: &Schema, params: &Params) -> Result<Vec<i8>> {
         let at = position(NAME, column, &names)?;
         if *direction != 0 && !schema.inputs[at].kind.levels().is_empty() {
             return Err(unusable(NAME, format!("names the category {column}, which has no order: give it as numbers")));
+        }
+        if *direction != 0 && classes > 2 {
+            return Err(unusable(
+                NAME,
+                "has no meaning for more than two classes, whose probabilities cannot all rise",
+            ));
         }
         directions[at] = *direction;
     }
@@ -183,12 +189,8 @@ pub(super) fn constraints(
     directions: Vec<i8>,
     params: &Params,
 ) -> Result<Constraints> {
-    let alone = |derived: &Derived| {
-        if let Derived::Levels(table) = derived { table.second.is_none().then_some(table.first) } else { None }
-    };
-    let summarised = derived.iter().filter_map(alone).collect();
     let Some(given) = params.interaction_constraints.as_ref().filter(|sets| !sets.is_empty()) else {
-        return Ok(Constraints { directions, sets: Vec::new(), summarised });
+        return Ok(Constraints { directions, ..Constraints::default() });
     };
     let (names, mut sets) = (names(schema), vec![Vec::new(); schema.inputs.len()]);
     for (set, columns) in given.iter().enumerate() {
@@ -203,5 +205,5 @@ pub(super) fn constraints(
         shared.retain(|set| derived.sources().all(|column| sets[column.index()].contains(set)));
         sets.extend(vec![shared; derived.features()]);
     }
-    Ok(Constraints { directions, sets, summarised })
+    Ok(Constraints { directions, sets, ..Constraints::default() })
 }

@@ -15,6 +15,9 @@ use crate::error::Result;
 /// A level's mean is noisy, and finer bins would only let a tree pick out single levels again.
 const MOST_MEAN_BINS: usize = 31;
 
+/// Categories that between them explain this share of the labels' variance leave little noise to overfit.
+const CLEAN_SIGNAL: f64 = 0.6;
+
 /// Every feature of a job, numbered as the model numbers them: inputs, date parts, then tables.
 pub(super) struct Features<'a> {
     pub schema: &'a Schema,
@@ -43,18 +46,41 @@ impl Features<'_> {
             + self.statistics.iter().map(|each| each.table.statistics.len()).sum::<usize>()
     }
 
-    /// The tables that this participant bins, each with the number of its first feature.
-    fn our_tables(&self, context: Context) -> impl Iterator<Item = (usize, &Statistics)> {
-        let firsts = self.statistics.iter().scan(self.schema.inputs.len() + self.dates.len(), |next, each| {
+    /// Each table, with the number of its first feature.
+    fn tables(&self) -> impl Iterator<Item = (usize, &Statistics)> {
+        self.statistics.iter().scan(self.schema.inputs.len() + self.dates.len(), |next, each| {
             *next += each.table.statistics.len();
             Some((*next - each.table.statistics.len(), each))
-        });
-        firsts.skip(context.grid.across_columns.rank()).step_by(context.grid.across_columns.size())
+        })
+    }
+
+    /// Those that this participant bins.
+    fn our_tables(&self, context: Context) -> impl Iterator<Item = (usize, &Statistics)> {
+        self.tables().skip(context.grid.across_columns.rank()).step_by(context.grid.across_columns.size())
+    }
+
+    /// The categories with statistics whose levels are, or are not, measured well enough for set splits.
+    fn summarised(&self, reliable: bool) -> Vec<FeatureId> {
+        let singles = self.statistics.iter().filter(|each| each.table.second.is_none());
+        singles.filter(|each| each.is_reliable(self.rows) == reliable).map(|each| each.table.first).collect()
+    }
+
+    /// What each shape of tree goes without. Set splits can overfit, and statistics are too noisy to fit a clean
+    /// signal closely. So where a category could have either, best-first trees get the splits and symmetric trees the
+    /// statistics, and the blend chooses. Where the signal is plainly clean, both get the splits.
+    pub fn withheld(&self) -> [Vec<FeatureId>; 2] {
+        let reliable = self.summarised(true);
+        let tables = || self.tables().filter(|(_, each)| reliable.contains(&each.table.first));
+        let statistics = tables().flat_map(|(first, each)| first..first + each.table.statistics.len());
+        let statistics: Vec<_> = statistics.map(|feature| FeatureId(feature as u32)).collect();
+        let explained: f64 =
+            tables().filter(|(_, each)| each.table.second.is_none()).map(|(_, each)| each.explained).sum();
+        [statistics.clone(), if explained > CLEAN_SIGNAL { statistics } else { reliable }]
     }
 
     /// The held inputs and their date parts.
     fn plain<'a>(&'a self, inputs: &Inputs<'a>) -> Vec<Source<'a>> {
-        let replaced: Vec<_> = self.statistics.iter().filter_map(|each| each.replaces(self.rows)).collect();
+        let replaced = self.summarised(false);
         let mut sources: Vec<_> =
             inputs.sources(self.schema).filter(|source| !replaced.contains(&source.feature)).collect();
         let dates = (self.schema.inputs.len()..)
@@ -82,7 +108,7 @@ impl Features<'_> {
         }
         shared.learn(&sources, self.max_bin, context)?;
         let mut tables = vec![shared; folds.count()];
-        let Some(evidence) = evidence.filter(|_| !self.statistics.is_empty()) else { return Ok(tables) };
+        let Some(evidence) = evidence else { return Ok(tables) };
         for (fold, table) in tables.iter_mut().enumerate() {
             let sources = apart(self.our_tables(context), context, |(first, each), context| {
                 context.interrupt.check()?;

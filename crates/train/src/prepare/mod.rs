@@ -16,7 +16,7 @@ use features::Features;
 pub(crate) use folds::{Folds, Role};
 use lodgepole_data::{Binned, Context, Shard};
 use lodgepole_kernels::Team;
-use lodgepole_model::{Model, PredictOptions, Predictor, Schema, Table, Target};
+use lodgepole_model::{Booster, Column, Model, PredictOptions, Predictor, Table, Target};
 use settings::Facts;
 pub(crate) use settings::{Settings, fold_request};
 use statistics::Evidence;
@@ -24,11 +24,11 @@ pub(crate) use targets::understand;
 pub(crate) use truth::Truth;
 pub(crate) use weights::class_totals;
 
-use crate::error::{Result, unusable};
+use crate::error::Result;
 use crate::grow::Constraints;
 use crate::loss::Loss;
 use crate::scoring::Metrics;
-use crate::{Examples, Job, Seat, TrainError};
+use crate::{Examples, Job, Seat, Task, TrainError};
 
 /// Works on independent items, a thread each. In a group they go in turn, as everyone's exchanges must line up.
 pub(crate) fn apart<T: Send, R: Send>(
@@ -87,28 +87,48 @@ pub(crate) fn unordered_shard(rows: usize, context: Context) -> Result<Shard> {
     Ok(Shard::new(std::slice::from_ref(&(before..before + rows as u64)), context)?)
 }
 
-/// The offsets of each margin, with the margins of the model to continue from.
-fn offsets(
-    job: &Job,
-    examples: &Examples,
-    inputs: &mut Inputs,
-    schema: &Schema,
+/// What is needed to read a set of rows as the model will.
+#[derive(Clone, Copy)]
+struct Reader<'r, 'a> {
+    job: &'r Job<'a>,
+    model: &'r Model,
+    held: &'r [usize],
     outputs: usize,
-    shard: &Shard,
-    context: Context,
-) -> Result<Vec<Vec<f64>>> {
-    let offsets = truth::offsets(examples, outputs, shard)?;
-    let Some(init) = &job.init else { return Ok(offsets) };
-    inputs.fetch(|_| true, context)?;
-    let options = PredictOptions {
-        offsets: examples.offsets.clone(),
-        rounds: None,
-        threads: Some(context.team.threads()),
-        interrupt: context.interrupt.clone(),
-    };
-    let margins =
-        Predictor::with_backend(Arc::clone(init), context.backend)?.margins(&inputs.table(schema)?, &options)?;
-    Ok((0..outputs).map(|output| margins.values.iter().copied().skip(output).step_by(outputs).collect()).collect())
+    context: Context<'r>,
+}
+
+impl Reader<'_, '_> {
+    /// The cells, with any that level statistics or a model to continue from need of other participants.
+    fn inputs<'t>(self, table: &Table<'t>, with_statistics: bool) -> Result<Inputs<'t>> {
+        let mut inputs = Inputs::bind(table, self.held, &self.model.schema)?;
+        let is_category = |at: usize| !self.model.schema.inputs[at].kind.levels().is_empty();
+        inputs.fetch(|at| self.job.init.is_some() || (with_statistics && is_category(at)), self.context)?;
+        Ok(inputs)
+    }
+
+    /// The offsets of each margin, with the margins of the model to continue from.
+    fn offsets(self, examples: &Examples, inputs: &Inputs, shard: &Shard) -> Result<Vec<Vec<f64>>> {
+        let Self { job, model, outputs, context, .. } = self;
+        if examples.offsets.is_empty() && !job.examples.offsets.is_empty() {
+            return Err(TrainError::Input("there are no offsets, but the training rows have them: give both".into()));
+        }
+        let offsets = truth::offsets(examples, outputs, shard)?;
+        let Some(init) = &job.init else { return Ok(offsets) };
+        let (threads, interrupt) = (Some(context.team.threads()), context.interrupt.clone());
+        let options = PredictOptions { offsets: examples.offsets.clone(), rounds: None, threads, interrupt };
+        let predictor = Predictor::with_backend(Arc::clone(init), context.backend)?;
+        let margins = predictor.margins(&inputs.table(&model.schema)?, &options)?.values;
+        Ok((0..outputs).map(|output| margins.iter().copied().skip(output).step_by(outputs).collect()).collect())
+    }
+
+    fn eval_set(self, examples: &Examples, features: &Features, leaders: &[Binned]) -> Result<RowSet> {
+        let rows = examples.features.columns().iter().chain(&examples.targets).next().map_or(0, Column::rows);
+        let shard = unordered_shard(rows, self.context)?;
+        let truth = Truth::read(examples, &self.model.targets, &self.model.objective, &shard, self.context)?;
+        let inputs = self.inputs(&examples.features, !features.statistics.is_empty())?;
+        let offsets = self.offsets(examples, &inputs, &shard)?;
+        Ok(RowSet { tables: features.follow(&inputs, leaders, shard, self.context)?, truth, offsets })
+    }
 }
 
 /// The held features, in the order of the model to continue from if both have names.
@@ -125,120 +145,87 @@ fn features_in_order<'a>(job: &Job<'a>, held: &[usize]) -> Result<Table<'a>> {
     Ok(Table::new(columns.collect::<Result<_>>()?)?)
 }
 
+/// Understands the columns and targets, and returns them as a model with no boosters.
+fn outline(job: &Job, table: &Table, shard: &Shard, seat: &Seat, context: Context) -> Result<(Task, Model)> {
+    if !context.grid.is_solo() && (job.custom_objective.is_some() || job.custom_metric.is_some()) {
+        return Err(TrainError::Input(
+            "a custom objective or metric works in one process only: use a built-in one".into(),
+        ));
+    }
+    let columns = table.columns();
+    if columns.len() != seat.columns.len() || columns.iter().any(|column| column.rows() != shard.rows()) {
+        return Err(TrainError::Input("the table does not have the rows and columns of its seat in the group".into()));
+    }
+    let schema = columns::schema(table, &seat.columns, &job.params, job.init.as_deref(), context)?;
+    let (task, targets, objective) = understand(job, shard, context)?;
+    let offset_column = job.examples.offset_column.clone();
+    let (derived, boosters, parameters, residuals) = Default::default();
+    Ok((task, Model { schema, derived, targets, objective, offset_column, boosters, parameters, residuals }))
+}
+
 impl<'a> Prepared<'a> {
     pub fn new(job: &Job<'a>, seat: &Seat, context: Context) -> Result<Self> {
-        let (params, examples, group) = (&settings::given(job)?, &job.examples, context.grid.across_rows);
-        if !context.grid.is_solo() && (job.custom_objective.is_some() || job.custom_metric.is_some()) {
-            return Err(TrainError::Input(
-                "a custom objective or metric works in one process only: use a built-in one".into(),
-            ));
-        }
-        let table = features_in_order(job, &seat.columns)?;
-        let schema = columns::schema(&table, &seat.columns, params, job.init.as_deref(), context)?;
-        let shard = Arc::new(Shard::new(&seat.rows, context)?);
-        if table.columns().len() != seat.columns.len()
-            || table.columns().iter().any(|column| column.rows() != shard.rows())
-        {
-            return Err(TrainError::Input(
-                "the table does not have the rows and columns of its seat in the group".into(),
-            ));
-        }
-        let rows = shard.total_rows();
+        let (mut params, examples, group) = (settings::given(job)?, &job.examples, context.grid.across_rows);
+        let (table, shard) = (features_in_order(job, &seat.columns)?, Arc::new(Shard::new(&seat.rows, context)?));
+        let (task, mut model) = outline(job, &table, &shard, seat, context)?;
+        let Model { schema, targets, objective, .. } = &model;
+        let metrics = Metrics::new(job, task, objective)?;
+        let directions = columns::directions(schema, &params, strata(targets))?;
 
-        let (task, targets, objective) = understand(job, &shard, context)?;
-        let mut truth = Truth::read(examples, &targets, &objective, &shard, context)?;
+        let mut truth = Truth::read(examples, targets, objective, &shard, context)?;
         truth.check_scale(group)?;
         let row_weights = params.class_weight.as_ref().and_then(|_| truth.weights.clone());
-        let weights = weights::normalise(&mut truth, &targets, params.class_weight.as_ref(), group)?;
-        let loss = Loss::new(&objective, &targets, &truth, weights.largest, job.custom_objective.clone());
-        let mut inputs = Inputs::bind(&table, &seat.columns, &schema)?;
-        let offsets = offsets(job, examples, &mut inputs, &schema, loss.outputs(), &shard, context)?;
-        let base = if job.init.is_some() { vec![0.0; loss.outputs()] } else { loss.base(&truth, &offsets, context)? };
+        let weights = weights::normalise(&mut truth, targets, params.class_weight.as_ref(), group)?;
+        let loss = Loss::new(objective, targets, &truth, weights.largest, job.custom_objective.clone());
 
         let mut folds = Folds::whole();
         if settings::holds_rows_out(job, weights.rows)? {
-            folds =
-                Folds::new(examples, &truth, fold_request(params, examples, rows, strata(&targets)), &shard, context)?;
+            let request = fold_request(&params, examples, shard.total_rows(), strata(targets));
+            folds = Folds::new(examples, &truth, request, &shard, context)?;
         }
-        let mut chosen = params.clone();
-        chosen.n_folds = folds.judges(0).then_some(folds.count() as u64);
         if folds.judges(0) {
+            params.n_folds = Some(folds.count() as u64);
             folds.add_whole();
         }
-
-        let directions = columns::directions(&schema, params)?;
-        if !directions.is_empty() && strata(&targets) > 2 {
-            return Err(unusable(
-                "monotone_constraints",
-                "has no meaning for more than two classes, whose probabilities cannot all rise",
-            ));
-        }
-        let derive = chosen
-            .derived_features
-            .get_or_insert_with(|| if params.n_estimators.is_none() { "all" } else { "dates" }.into())
-            .clone();
-        let dates = if derive == "none" { Vec::new() } else { columns::date_parts(&schema, &directions) };
-        let is_category = |at: usize| derive == "all" && !schema.inputs[at].kind.levels().is_empty();
-        inputs.fetch(is_category, context)?;
-        let evidence = (0..schema.inputs.len())
-            .any(is_category)
-            .then(|| Evidence::new(&truth, &targets, &shard, group))
-            .transpose()?;
-        let statistics = evidence
-            .as_ref()
-            .map(|evidence| evidence.choose(&schema, &inputs.values, context))
-            .transpose()?
-            .unwrap_or_default();
-
         let (hessian_unit, judged) = (loss.hessian_unit(&truth, group)?, folds.judges(0) || !job.eval_sets.is_empty());
-        let bits = settings::bits_a_row(&truth, &targets, group)? * weights.rows as f64;
-        let facts = Facts { bits, outputs: loss.outputs(), objective: &objective, weights, hessian_unit, judged };
-        let settings = Settings::choose(chosen, &facts);
-        let features = Features { schema: &schema, dates, statistics, max_bin: settings.max_bin, rows: weights.rows };
-        let derived = features.derived();
-        let constraints = columns::constraints(&schema, &derived, directions, params)?;
-        let metrics = Metrics::new(job, task, &objective)?;
-        let tables =
-            features.bin(&inputs, evidence.as_ref(), &folds, settings.draw.named("statistics"), &shard, context)?;
+        let bits = settings::bits_a_row(&truth, targets, group)? * weights.rows as f64;
+        let facts = Facts { bits, outputs: loss.outputs(), objective, weights, hessian_unit, judged };
+        let settings = Settings::choose(params.clone(), &facts);
 
-        let eval_set = |examples: &Examples| {
-            if examples.offsets.is_empty() && !job.examples.offsets.is_empty() {
-                return Err(TrainError::Input(
-                    "there are no offsets, but the training rows have them: give both".into(),
-                ));
-            }
-            let rows =
-                examples.features.columns().iter().chain(&examples.targets).next().map_or(0, |column| column.rows());
-            let shard = unordered_shard(rows, context)?;
-            let truth = Truth::read(examples, &targets, &objective, &shard, context)?;
-            let mut inputs = Inputs::bind(&examples.features, &seat.columns, &schema)?;
-            inputs.fetch(is_category, context)?;
-            let offsets = self::offsets(job, examples, &mut inputs, &schema, loss.outputs(), &shard, context)?;
-            Ok(RowSet { tables: features.follow(&inputs, &tables, shard, context)?, truth, offsets })
-        };
-        let named = |(at, examples)| {
-            eval_set(examples).map_err(|error: TrainError| error.within(&format!("evaluation set {at}")))
-        };
-        let eval_sets = job.eval_sets.iter().enumerate().map(named).collect::<Result<_>>()?;
+        let reader = Reader { job, model: &model, held: &seat.columns, outputs: loss.outputs(), context };
+        let with_statistics = settings.level_statistics && statistics::would_help(schema);
+        let inputs = reader.inputs(&table, with_statistics)?;
+        let offsets = reader.offsets(examples, &inputs, &shard)?;
+        let base = if job.init.is_some() { vec![0.0; loss.outputs()] } else { loss.base(&truth, &offsets, context)? };
 
-        let (offset_column, parameters) = (examples.offset_column.clone(), settings.recorded.clone());
-        let model = Model {
+        let evidence = with_statistics.then(|| Evidence::new(&truth, targets, &shard, group)).transpose()?;
+        let choose = |evidence: &Evidence| evidence.choose(schema, &inputs.values, context);
+        let features = Features {
             schema,
-            derived,
-            targets,
-            objective,
-            offset_column,
-            boosters: Vec::new(),
-            parameters,
-            residuals: Vec::new(),
+            dates: if settings.date_parts { columns::date_parts(schema, &directions) } else { Vec::new() },
+            statistics: evidence.as_ref().map_or(Ok(Vec::new()), choose)?,
+            max_bin: settings.max_bin,
+            rows: weights.rows,
         };
-        let earlier_rounds =
-            job.init.iter().flat_map(|init| &init.boosters).map(|booster| booster.rounds()).max().unwrap_or(0);
+        let (derived, draw) = (features.derived(), settings.draw.named("statistics"));
+        let constraints = Constraints {
+            withheld: features.withheld(),
+            ..columns::constraints(schema, &derived, directions, &params)?
+        };
+        let tables = features.bin(&inputs, evidence.as_ref(), &folds, draw, &shard, context)?;
+        let eval_set = |(at, set)| {
+            reader.eval_set(set, &features, &tables).map_err(|error| error.within(&format!("evaluation set {at}")))
+        };
+        let eval_sets = job.eval_sets.iter().enumerate().map(eval_set).collect::<Result<_>>()?;
+
+        (model.derived, model.parameters) = (derived, settings.recorded.clone());
+        let earlier_rounds = job.init.iter().flat_map(|init| &init.boosters).map(Booster::rounds).max().unwrap_or(0);
+        let training = RowSet { tables, truth, offsets };
         Ok(Self {
             model,
             row_weights,
             earlier_rounds,
-            training: RowSet { tables, truth, offsets },
+            training,
             eval_sets,
             folds,
             loss,

@@ -121,6 +121,8 @@ pub(crate) struct Settings {
     pub learning_rate: f64,
     pub subsample: f64,
     pub max_bin: usize,
+    pub date_parts: bool,
+    pub level_statistics: bool,
     pub stopping: StoppingRule,
     /// Whether a booster that diverges starts again at half the rate.
     pub restarts: bool,
@@ -233,6 +235,8 @@ impl Settings {
     pub(super) fn choose(mut params: Params, facts: &Facts) -> Self {
         let auto = params.n_estimators.is_none();
         let defaults = if auto { Defaults::auto(facts) } else { Defaults::FIXED };
+        let derived = params.derived_features.get_or_insert(if auto { "all" } else { "dates" }.into());
+        let (date_parts, level_statistics) = (derived != "none", derived == "all");
         let learning_rate = *params.learning_rate.get_or_insert(defaults.learning_rate);
         params.objective = (*facts.objective != Objective::Custom).then(|| facts.objective.name().into());
         match facts.objective {
@@ -249,6 +253,8 @@ impl Settings {
             subsample: *params.subsample.get_or_insert(1.0),
             max_bin: *params.max_bin.get_or_insert(255) as usize,
             stopping: stopping_rule(&mut params, learning_rate, facts),
+            date_parts,
+            level_statistics,
             restarts: auto,
             draw: Draw(*params.random_state.get_or_insert(0)),
             recorded: params

@@ -33,6 +33,11 @@ const MOST_RARE_ROWS: f32 = 8.0;
 /// The parts that a fold's rows are dealt into.
 const PARTS: usize = 32;
 
+/// Whether any column has enough levels to get statistics.
+pub(super) fn would_help(schema: &Schema) -> bool {
+    schema.inputs.iter().any(|input| input.kind.levels().len() > MOST_SPLIT_LEVELS)
+}
+
 /// The rows of each level of a category, or of a pair.
 struct Levels {
     columns: (FeatureId, Option<FeatureId>),
@@ -56,17 +61,15 @@ pub(super) struct Statistics {
     /// Each signal's smoothing, in rows.
     smoothing: Vec<f64>,
     /// The share of the signals' variance that the means would explain in new rows.
-    explained: f64,
+    pub explained: f64,
     pub table: LevelTable,
 }
 
 impl Statistics {
-    /// The column that this stands in for. That is one whose levels have too few rows, for the little that they
-    /// differ, to be sorted well in a leaf. Others keep their set splits too, which go on refining what is left.
-    pub fn replaces(&self, rows: u64) -> Option<FeatureId> {
+    /// Whether the levels have enough rows, for how much they differ, to be sorted well in a leaf.
+    pub fn is_reliable(&self, rows: u64) -> bool {
         let rows_a_level = rows as f64 / self.table.keys.len() as f64;
-        let is_reliable = self.smoothing.iter().any(|smoothing| rows_a_level >= 3.0 * smoothing);
-        (self.table.second.is_none() && !is_reliable).then_some(self.table.first)
+        self.smoothing.iter().any(|smoothing| rows_a_level >= 3.0 * smoothing)
     }
 }
 
@@ -194,9 +197,7 @@ impl<'a> Evidence<'a> {
             (0..schema.inputs.len() as u32).map(FeatureId).filter(|column| level_count(column) >= 3).collect();
         columns.sort_by_key(|column| std::cmp::Reverse(level_count(column)));
         columns.truncate(columns.partition_point(|column| level_count(column) > MOST_SPLIT_LEVELS).max(PAIRED_COLUMNS));
-        if columns.first().is_none_or(|most| level_count(most) <= MOST_SPLIT_LEVELS) {
-            return Ok(Vec::new());
-        }
+
         let mut cells = vec![Vec::new(); schema.inputs.len()];
         for column in &columns {
             cells[column.index()] = vec![0.0; self.shard.rows()];

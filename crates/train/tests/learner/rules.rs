@@ -151,7 +151,7 @@ fn a_continued_model_predicts_what_training_saw() {
 fn a_rate_that_diverges_is_halved() {
     let trained =
         fit(&job("squared_error", 1000, "learning_rate=16 n_folds=2"), &mut |_| ControlFlow::Continue(())).unwrap();
-    for booster in &trained.model.boosters {
-        assert!(booster.curves[0].values.iter().all(|&rmse| rmse < 3.0), "{:?}", booster.curves[0].values);
-    }
+    // A constant scores about 1.6, and a rate of 16 would multiply that by 15 in each round.
+    assert!(trained.scores[0].value < 1.6, "{:?}", trained.scores);
+    assert!(trees(&trained.model).flat_map(|tree| &tree.nodes).all(|node| node.value.abs() < 30.0));
 }
