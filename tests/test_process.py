@@ -1,5 +1,6 @@
 """Files, signals, forks, threads, memory and imports."""
 
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -72,6 +73,25 @@ def test_a_fit_after_a_fork():
         print(os.wait()[1], work() == before)
     """
     assert quick_script(code) == "0 True"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_threads_fit_the_cores_that_the_process_may_use():
+    # A container's quota reaches the learner by the same call as this does, but takes privileges to set.
+    code = """
+        import os, pathlib, numpy as np, lodgepole as lp
+        X = np.random.default_rng(0).random((500, 3))
+
+        def threads(**params):
+            names = []
+            look = lambda _: names.extend(p.read_text() for p in pathlib.Path("/proc/self/task").glob("*/comm"))
+            lp.Regressor(n_estimators=1, **params).fit(X, X[:, 0], callbacks=[look])
+            return names.count("lodgepole\\n")
+
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        print(threads() - threads(n_jobs=1), threads(n_jobs=4) > threads(n_jobs=1))
+    """
+    assert script(code) == "0 True"
 
 
 def test_other_threads_run_during_a_fit():

@@ -56,6 +56,7 @@ impl Booster {
 
     /// The booster that has learned this.
     pub fn replay(learned: Learned, shared: &Shared, context: Context) -> Result<Self> {
+        context.interrupt.check()?;
         let prepared = &shared.prepared;
         let start = |set: &RowSet| {
             let margin = |(output, &base): (usize, &f64)| {

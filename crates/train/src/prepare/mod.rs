@@ -172,12 +172,14 @@ impl<'a> Prepared<'a> {
         let metrics = Metrics::new(job, task, objective)?;
         let directions = columns::directions(schema, &params, strata(targets))?;
 
+        context.interrupt.check()?;
         let mut truth = Truth::read(examples, targets, objective, &shard, context)?;
         truth.check_scale(group)?;
         let row_weights = params.class_weight.as_ref().and_then(|_| truth.weights.clone());
         let weights = weights::normalise(&mut truth, targets, params.class_weight.as_ref(), group)?;
         let loss = Loss::new(objective, targets, &truth, weights.largest, job.custom_objective.clone());
 
+        context.interrupt.check()?;
         let mut folds = Folds::whole();
         if settings::holds_rows_out(job, weights.rows)? {
             let request = fold_request(&params, examples, shard.total_rows(), strata(targets));
@@ -198,7 +200,7 @@ impl<'a> Prepared<'a> {
         let offsets = reader.offsets(examples, &inputs, &shard)?;
         let base = if job.init.is_some() { vec![0.0; loss.outputs()] } else { loss.base(&truth, &offsets, context)? };
 
-        let evidence = with_statistics.then(|| Evidence::new(&truth, targets, &shard, group)).transpose()?;
+        let evidence = with_statistics.then(|| Evidence::new(&truth, targets, &shard, context)).transpose()?;
         let choose = |evidence: &Evidence| evidence.choose(schema, &inputs.values, context);
         let features = Features {
             schema,

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use lodgepole_data::{Context, Shard};
 use lodgepole_group::Group;
-use lodgepole_kernels::{Draw, math};
+use lodgepole_kernels::{Draw, Interrupt, math};
 use lodgepole_model::{FeatureId, LevelStatistic, LevelTable, Schema, Target, Values};
 use rustc_hash::FxHashMap;
 
@@ -50,6 +50,7 @@ struct Levels {
 pub(super) struct Evidence<'a> {
     truth: &'a Truth,
     shard: &'a Shard,
+    interrupt: &'a Interrupt,
     /// What means are taken of: a label, or whether a row is of a class. Each is centred, with variance 1.
     signals: Vec<Vec<f64>>,
     total_weight: f64,
@@ -74,7 +75,7 @@ impl Statistics {
 }
 
 impl Levels {
-    fn new(columns: (FeatureId, Option<FeatureId>), cells: &[Vec<f64>], group: &dyn Group) -> Result<Self> {
+    fn new(columns: (FeatureId, Option<FeatureId>), cells: &[Vec<f64>], context: Context) -> Result<Self> {
         let second = |row: usize| columns.1.map_or(f64::NAN, |column| cells[column.index()][row]);
         let mut seen = FxHashMap::default();
         let mut number = |(row, &first): (usize, &f64)| {
@@ -82,19 +83,25 @@ impl Levels {
             *seen.entry(LevelTable::key(first, second(row))).or_insert(next)
         };
         let mut of_row: Vec<u32> = cells[columns.0.index()].iter().enumerate().map(&mut number).collect();
-        let mut keys = group.gather(seen.keys().copied().collect::<Vec<_>>())?.concat();
-        keys.sort_unstable();
+        context.interrupt.check()?;
+        let mut seen: Vec<(u64, u32)> = seen.into_iter().collect();
+        seen.sort_unstable();
+        context.interrupt.check()?;
+        let mut keys = context.grid.across_rows.gather(seen.iter().map(|(key, _)| *key).collect::<Vec<_>>())?.concat();
+        keys.sort();
         keys.dedup();
-        let mut positions = vec![0; seen.len()];
-        seen.into_iter()
-            .for_each(|(key, number)| positions[number as usize] = keys.partition_point(|&other| other < key) as u32);
+        let (mut positions, mut rest) = (vec![0; seen.len()], (0..).zip(&keys));
+        for (key, number) in seen {
+            positions[number as usize] = rest.find(|(_, other)| **other == key).map_or(0, |(position, _)| position);
+        }
         of_row.iter_mut().for_each(|at| *at = positions[*at as usize]);
         Ok(Self { columns, keys, of_row })
     }
 }
 
 impl<'a> Evidence<'a> {
-    pub fn new(truth: &'a Truth, targets: &[Target], shard: &'a Shard, group: &dyn Group) -> Result<Self> {
+    pub fn new(truth: &'a Truth, targets: &[Target], shard: &'a Shard, context: Context<'a>) -> Result<Self> {
+        let (group, interrupt) = (context.grid.across_rows, context.interrupt);
         let columns: Vec<Vec<f64>> = match targets[0].classes.as_ref().map(|classes| classes.count()) {
             Some(classes @ 3..) => {
                 let (totals, mut commonest) = (class_totals(truth, 0, classes, group)?, Vec::from_iter(0..classes));
@@ -116,7 +123,7 @@ impl<'a> Evidence<'a> {
             values.iter_mut().for_each(|value| *value = (*value - mean) / deviation);
             signals.push(values);
         }
-        Ok(Self { truth, shard, signals, total_weight })
+        Ok(Self { truth, shard, interrupt, signals, total_weight })
     }
 
     /// The weighted sum of a term over the rows in each of some cells. Terms are rounded to integers so that the
@@ -129,6 +136,7 @@ impl<'a> Evidence<'a> {
         group: &dyn Group,
     ) -> Result<Vec<f64>> {
         const STEPS: f64 = (1 << 20) as f64;
+        self.interrupt.check()?;
         let mut sums = vec![0i64; cells];
         for (row, cell) in (0..self.shard.rows()).filter_map(|row| Some((row, cell(row)?))) {
             sums[cell] = sums[cell].wrapping_add(math::round(self.truth.weight(row) * term(row) * STEPS));
@@ -205,7 +213,7 @@ impl<'a> Evidence<'a> {
         }
         let table = |columns, context: Context| {
             context.interrupt.check()?;
-            self.statistics(Levels::new(columns, &cells, context.grid.across_rows)?, context.grid.across_rows)
+            self.statistics(Levels::new(columns, &cells, context)?, context.grid.across_rows)
         };
         let mut tables = apart(&columns, context, |&column, context| table((column, None), context))?;
 

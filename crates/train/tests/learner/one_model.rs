@@ -6,7 +6,7 @@ use std::sync::Arc;
 use lodgepole_group::{Grid, InMemory};
 use lodgepole_kernels::{Backend, Draw};
 use lodgepole_model::{Column, Table};
-use lodgepole_train::{Examples, Job, Seat, TrainError, Trainer, fit_at};
+use lodgepole_train::{CallerError, CustomMetric, Examples, Job, Seat, TrainError, Trainer, fit_at};
 
 use crate::tables::{OBJECTIVES, drawn, examples, job, train};
 
@@ -178,6 +178,24 @@ fn one_participants_bad_row_fails_all_and_is_named() {
     job.examples.targets = vec![Column::numbers((0..1000).map(|row| if row == 777 { f64::NAN } else { 1.0 }))];
     let errors: Vec<String> = in_grid(&job, 4, 1, None).into_iter().map(|file| file.unwrap_err().to_string()).collect();
     assert_eq!(errors.iter().filter(|error| error.contains("row 777")).count(), 1, "{errors:?}");
+}
+
+#[test]
+fn a_callers_own_metric_is_refused_in_a_group() {
+    struct Constant;
+    impl CustomMetric for Constant {
+        fn name(&self) -> String {
+            "constant".into()
+        }
+
+        fn value(&self, _: &[f64], _: &[f64], _: Option<&[f64]>) -> Result<f64, CallerError> {
+            Ok(1.0)
+        }
+    }
+    let job = Job { custom_metric: Some(Arc::new(Constant)), ..job("squared_error", 1000, "") };
+    assert!(
+        in_grid(&job, 2, 1, None).into_iter().all(|file| file.unwrap_err().to_string().contains("one process only"))
+    );
 }
 
 #[test]
