@@ -68,7 +68,7 @@ fn exceptions(candidates: &mut Vec<Candidate>, shard: &Shard, context: Context) 
     let mut plans = Vec::new();
     let mut rest = &sparse[..];
     while let Some((tallest, _)) = rest.first() {
-        // A quarter of the most cells keeps a histogram near the core. Much shorter features would waste most of theirs.
+        // A quarter of the most cells keeps a histogram near the core, and short features would waste theirs.
         let room = (ExceptionRows::MOST_CELLS / 4 / tallest.height()).min(1024);
         let alike = rest.partition_point(|(candidate, _)| candidate.height().max(4) * 4 >= tallest.height());
         let run;

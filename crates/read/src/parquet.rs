@@ -28,13 +28,15 @@ pub fn read(bytes: Bytes, options: &ReadOptions, team: &Team) -> Result<Table<'s
     let names = metadata.schema().fields().iter().map(|field| field.name().clone()).enumerate();
     let wanted = options.choose(names.filter(|(_, name)| is_data(name)).collect())?;
     let columns = team.map(&wanted, |wanted| {
-let mut column = guarded(|| column(&bytes, &plain, wanted, options))?;
-let was_dictionary = matches!(metadata.schema().field(wanted.position).data_type(), DataType::Dictionary(_, entries) if entries.is_numeric());
-if was_dictionary || (wanted.reading == Reading::Category(None) && matches!(column.kind, Kind::Number | Kind::Boolean)) {
-column.kind = Kind::Code;
-}
-Ok::<_, ReadError>(column)
-});
+        let mut column = guarded(|| column(&bytes, &plain, wanted, options))?;
+        let written = metadata.schema().field(wanted.position).data_type();
+        let was_dictionary = matches!(written, DataType::Dictionary(_, entries) if entries.is_numeric());
+        let is_plain = matches!(column.kind, Kind::Number | Kind::Boolean);
+        if was_dictionary || (wanted.reading == Reading::Category(None) && is_plain) {
+            column.kind = Kind::Code;
+        }
+        Ok::<_, ReadError>(column)
+    });
     options.interrupt.check()?;
     let kept = columns.into_iter().zip(&wanted).filter(|(column, wanted)| column.is_ok() || wanted.required);
     Ok(Table::new(kept.map(|(column, _)| column).collect::<Result<_, _>>()?)?)

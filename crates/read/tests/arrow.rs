@@ -111,7 +111,9 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
     #[test]
-    fn chunks_read_and_gather_like_a_vector(cells in prop::collection::vec(any::<Option<i64>>(), 1..300), cut: usize, from: usize) {
+    fn chunks_read_and_gather_like_a_vector(
+        cells in prop::collection::vec(any::<Option<i64>>(), 1..300), cut: usize, from: usize,
+    ) {
         let (array, cut, from) = (Int64Array::from(cells.clone()), cut % cells.len(), from % cells.len());
         let parts = [array.slice(0, cut), array.slice(0, 0), array.slice(cut, cells.len() - cut)];
         let values = column(&parts.map(|part| Arc::new(part) as ArrayRef)).values;

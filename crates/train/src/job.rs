@@ -52,18 +52,33 @@ impl<'a> Examples<'a> {
         Self { features, targets, weights, offsets: Vec::new(), offset_column: None, query, fold, group, time }
     }
 
-    /// Divides one table into features and the named roles.
+    /// Divides one table into features and the named roles. A name that no column has may differ from just one
+    /// column's in case.
     pub fn from_table(table: Table<'a>, roles: &Roles) -> Result<Self, TableError> {
-        let column = |name: &String| table.position(name).map(|at| table.columns()[at].clone());
+        let position = |name: &String| {
+            let is_alike = |at: &usize| {
+                table.columns()[*at].name.as_ref().is_some_and(|other| other.to_lowercase() == name.to_lowercase())
+            };
+            table.position(name).or_else(|absent| {
+                match (0..table.columns().len()).filter(is_alike).collect::<Vec<_>>()[..] {
+                    [only] => Ok(only),
+                    _ => Err(absent),
+                }
+            })
+        };
+        let column = |name: &String| position(name).map(|at| table.columns()[at].clone());
         let optional = |name: &Option<String>| name.as_ref().map(column).transpose();
         let others = [&roles.weight, &roles.offset, &roles.query, &roles.fold, &roles.group];
-        let taken: Vec<_> = roles.targets.iter().chain(others.into_iter().flatten()).collect();
-        let features = table.columns().iter().filter(|column| column.name.as_ref().is_none_or(|n| !taken.contains(&n)));
+        let taken =
+            roles.targets.iter().chain(others.into_iter().flatten()).map(position).collect::<Result<Vec<_>, _>>()?;
+        let features =
+            table.columns().iter().enumerate().filter(|(at, _)| !taken.contains(at)).map(|(_, column)| column);
+        let offset = optional(&roles.offset)?;
         Ok(Self {
             targets: roles.targets.iter().map(column).collect::<Result<_, _>>()?,
             weights: optional(&roles.weight)?,
-            offsets: optional(&roles.offset)?.into_iter().collect(),
-            offset_column: roles.offset.clone(),
+            offset_column: offset.as_ref().and_then(|offset| offset.name.clone()),
+            offsets: offset.into_iter().collect(),
             query: optional(&roles.query)?,
             fold: optional(&roles.fold)?,
             group: optional(&roles.group)?,

@@ -27,6 +27,21 @@ fn the_command_and_the_library_give_the_same_file() {
 }
 
 #[test]
+fn a_role_may_be_named_in_another_case() {
+    let sandbox = Sandbox::new();
+    let model = |roles: &str| sandbox.train(&format!("n.csv --n-estimators 2 {roles}"));
+    assert_eq!(model("--target Y --offset Z"), model("--target y --offset z"));
+}
+
+#[test]
+fn a_blank_line_in_one_column_is_a_row_to_predict_even_among_quotes() {
+    let sandbox = Sandbox::new();
+    sandbox.train("n.csv --target y --exclude z,part --n-estimators 2");
+    sandbox.write("one.csv", "x\n1\n\n3\n\"\"\nNA\n5\n");
+    assert_eq!(sandbox.ok("predict m.lpm one.csv").stdout.lines().count(), 7);
+}
+
+#[test]
 fn quiet_prints_the_quality_alone() {
     let outcome = Sandbox::new().ok("train n.csv --target y --max-rounds 5 -o m.lpm --quiet");
     assert_eq!(outcome.stderr, "");

@@ -3,7 +3,7 @@
 //! The best division of levels is a cut in their order by gradient over hessian (Fisher, 1958). Left unchecked
 //! it fits noise, as there are so many divisions to choose from. So a level needs some rows before it is ordered,
 //! its ratio is shrunk towards the leaf's, a split names a bounded number of levels from one end of the order, and
-//! it pays an extra L2 penalty. Levels that are not named, the unknown ones among them, go right.
+//! it pays an extra L2 penalty. Levels that are not named go right. Missing values are one more level.
 
 use lodgepole_kernels::{GradientSum, Histogram, Lane, Limits};
 

@@ -52,7 +52,10 @@ pub(super) trait Field {
 
 /// Implements [`Field`] from its four methods' bodies.
 macro_rules! field {
-    ($kind:ty => $type:ty, $this:ident, $shape:expr, $range:expr, |$value:ident| $parse:expr, |$typed:ident| $back:expr) => {
+    (
+        $kind:ty => $type:ty, $this:ident, $shape:expr, $range:expr,
+        |$value:ident| $parse:expr, |$typed:ident| $back:expr
+    ) => {
         impl Field for $kind {
             type Type = $type;
             fn shape(&$this) -> Shape { $shape }

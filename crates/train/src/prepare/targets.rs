@@ -81,7 +81,8 @@ pub(super) fn names_class(word: &str, class: &str, classes: &Classes) -> bool {
 fn classes(column: &Column, positive: Option<&str>, shard: &Shard, context: Context) -> Result<Classes> {
     let raw = Column { kind: Kind::Number, ..column.clone() };
     checked("target", &raw, InputKind::Number, shard, |cell| !cell.is_nan(), "give that row a label, or drop it")?;
-    let advice = "a class must be text, a boolean or a whole number under 2^63; continuous labels need regression, or a threshold";
+    let advice = "a class must be text, a boolean or a whole number under 2^63; \
+                  continuous labels need regression, or a threshold";
     checked(
         "target",
         &raw,

@@ -22,13 +22,18 @@ pub(super) fn title(role: &str, column: &Column) -> String {
 fn read_as<'a>(role: &str, column: &Column<'a>, kind: InputKind) -> Result<Arc<dyn Values + 'a>> {
     let table = Table::new(vec![column.clone().named(column.name.as_deref().unwrap_or(role))])?;
     let schema = Schema { inputs: vec![Input { name: table.columns()[0].name.clone(), kind }] };
-    schema.bind(&table).map(|mut bound| bound.remove(0)).map_err(|error| match error {
-        BindError::Kind { found, expected, .. } => TrainError::Input(format!("{} holds {found}: convert it to {expected}", title(role, column))),
-        BindError::Cell { row, value, expected, .. } => {
-            TrainError::Input(format!("{} is {value:?} in row {row}, where this task needs {expected}: correct it, or choose another column or objective", title(role, column)))
-        }
-        other => other.into(),
-    })
+    let explain = |error| {
+        let fault = match error {
+            BindError::Kind { found, expected, .. } => format!("holds {found}: convert it to {expected}"),
+            BindError::Cell { row, value, expected, .. } => {
+                let advice = "correct it, or choose another column or objective";
+                format!("is {value:?} in row {row}, where this task needs {expected}: {advice}")
+            }
+            other => return other.into(),
+        };
+        TrainError::Input(format!("{} {fault}", title(role, column)))
+    };
+    Ok(schema.bind(&table).map_err(explain)?.remove(0))
 }
 
 /// A column's numbers, with an error for the first that fails a test.
