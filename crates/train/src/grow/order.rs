@@ -29,6 +29,13 @@ impl Grower<'_> {
                     .extend([0, 1].into_iter().filter_map(|side| entry(self, children[side], 2 * kept.len() + side)));
                 continue;
             }
+            if frontier.len() > splits_left {
+                // A leaf with more ahead of it than there are splits left will never be split, and needs no histograms.
+                let mut leaves = frontier.into_vec();
+                leaves.select_nth_unstable_by_key(splits_left, |&leaf| Reverse(leaf));
+                leaves.drain(splits_left..).for_each(|(_, _, leaf)| self.release(leaf));
+                frontier = leaves.into();
+            }
             let mut waiting: Vec<_> = frontier.iter().filter(|leaf| self.nodes[leaf.2].children().is_none()).collect();
             let size = self.batch_size(splits_left).min(waiting.len());
             waiting.select_nth_unstable_by_key(size - 1, |&&leaf| Reverse(leaf));
