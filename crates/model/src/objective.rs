@@ -51,6 +51,11 @@ impl Objective {
         }
     }
 
+    /// Whether the margin is the logarithm of the prediction.
+    pub fn has_log_link(&self) -> bool {
+        matches!(self, Self::Poisson | Self::Gamma | Self::Tweedie { .. })
+    }
+
     /// Turns one row's margins into predictions. Under [`Self::LogLoss`] each margin is taken as log odds: the
     /// margins of three or more classes need [`softmax`] instead.
     pub fn link(&self, margins: &mut [f64]) {

@@ -156,11 +156,7 @@ pub fn predict_interval(
         })
     };
     let ends: Vec<[f64; 2]> = model.residuals.iter().map(ends).collect();
-    let least = if matches!(model.objective, Objective::Poisson | Objective::Gamma | Objective::Tweedie { .. }) {
-        0.0
-    } else {
-        f64::NEG_INFINITY
-    };
+    let least = if model.objective.has_log_link() { 0.0 } else { f64::NEG_INFINITY };
     let Predictions { values, width } = predictor.predict(table, options)?;
     let values = values
         .iter()

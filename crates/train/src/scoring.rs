@@ -43,7 +43,7 @@ pub(crate) fn link(model: &Model, mut margins: Vec<f64>, width: usize, backend: 
                     *margin = sigmoid(*margin);
                 }
             }
-            (_, Objective::Poisson | Objective::Gamma | Objective::Tweedie { .. }) => {
+            (_, objective) if objective.has_log_link() => {
                 for margin in &mut margins {
                     *margin = math::exp(*margin);
                 }

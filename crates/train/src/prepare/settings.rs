@@ -202,7 +202,7 @@ fn tree_rules(params: &mut Params, defaults: &Defaults, facts: &Facts) -> Vec<Tr
     };
     let by_depth = params.max_depth.filter(|_| shapes == [Shape::Symmetric]).map(|depth| 1 << depth.min(17));
     let min_child_samples = defaults.min_child_samples.min(facts.weights.rows as f64 / 8.0).clamp(1.0, 50.0) as u64;
-    if matches!(facts.objective, Objective::Poisson | Objective::Gamma | Objective::Tweedie { .. }) {
+    if facts.objective.has_log_link() {
         params.max_delta_step.get_or_insert(3.0);
     }
     let bounded_gradients = matches!(facts.objective, Objective::LogLoss | Objective::LambdaRank);

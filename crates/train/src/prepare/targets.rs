@@ -4,7 +4,7 @@ use lodgepole_data::{Context, Shard, levels_of};
 use lodgepole_metrics::order_statistics;
 use lodgepole_model::{Classes, Column, InputKind, Kind, Objective, Target};
 
-use super::truth::{checked, rest_of, title};
+use super::truth::{checked, require_labels, require_rows, rest_of, title};
 use crate::error::{Result, unusable};
 use crate::{Job, Task, TrainError};
 
@@ -79,8 +79,8 @@ pub(super) fn names_class(word: &str, class: &str, classes: &Classes) -> bool {
 }
 
 fn classes(column: &Column, positive: Option<&str>, shard: &Shard, context: Context) -> Result<Classes> {
+    require_labels(column, shard)?;
     let raw = Column { kind: Kind::Number, ..column.clone() };
-    checked("target", &raw, InputKind::Number, shard, |cell| !cell.is_nan(), "give that row a label, or drop it")?;
     let advice = "a class must be text, a boolean or a whole number under 2^63; \
                   continuous labels need regression, or a threshold";
     checked(
@@ -183,9 +183,7 @@ pub(crate) fn understand(job: &Job, shard: &Shard, context: Context) -> Result<(
     if job.threshold.is_some_and(|threshold| !threshold.is_finite() || job.positive_class.is_some()) {
         return Err(unusable("threshold", "must be finite, and cannot go with positive_class"));
     }
-    if shard.total_rows() == 0 {
-        return Err(TrainError::Input("the table has no rows: give it at least one".into()));
-    }
+    require_rows(shard)?;
     let task = task(job, context)?;
     let objective = objective(job, task, shard, context)?;
     if let Some(init) = &job.init {

@@ -76,6 +76,20 @@ pub(super) fn identities(role: &str, column: &Column, shard: &Shard, context: Co
     Ok((positions.into_iter().map(|position| position as usize).collect(), count))
 }
 
+pub(super) fn require_rows(shard: &Shard) -> Result<()> {
+    if shard.total_rows() == 0 {
+        return Err(TrainError::Input("the table has no rows: give it at least one".into()));
+    }
+    Ok(())
+}
+
+/// Fails at the first missing cell of a target of any kind.
+pub(super) fn require_labels(column: &Column, shard: &Shard) -> Result<()> {
+    let raw = Column { kind: Kind::Number, ..column.clone() };
+    checked("target", &raw, InputKind::Number, shard, |cell| !cell.is_nan(), "give that row a label, or drop it")?;
+    Ok(())
+}
+
 /// The name of the class that stands for all but the positive one.
 pub(super) fn rest_of(positive: &str) -> String {
     format!("not {positive}")
@@ -109,8 +123,7 @@ fn class_positions(column: &Column, classes: &Classes, shard: &Shard) -> Result<
     let kind = InputKind::Category { levels: sorted.iter().map(|(name, _)| name.clone()).collect() };
     let one_against_rest = names[0] == rest_of(&names[1]);
     if one_against_rest {
-        let raw = Column { kind: Kind::Number, ..column.clone() };
-        checked("target", &raw, InputKind::Number, shard, |cell| !cell.is_nan(), "give that row a label, or drop it")?;
+        require_labels(column, shard)?;
     }
     let advice = "every label must be one of the classes that were trained on, so correct or drop that row";
     let positions = checked("target", column, kind, shard, |cell| one_against_rest || !cell.is_nan(), advice)?;
@@ -168,9 +181,7 @@ impl Truth {
         shard: &Shard,
         context: Context,
     ) -> Result<Self> {
-        if shard.total_rows() == 0 {
-            return Err(TrainError::Input("the table has no rows: give it at least one".into()));
-        }
+        require_rows(shard)?;
         if examples.targets.len() != targets.len() {
             let (found, expected) = (examples.targets.len(), targets.len());
             return Err(TrainError::Input(format!(
