@@ -35,6 +35,12 @@ pub trait Group: Sync {
 
     /// Replaces each word with its wrapping sum over the participants.
     fn sum(&self, words: &mut [i64]) -> Result<(), GroupError>;
+
+    /// [`Group::sum`] where participant `rank` needs only the words from `bounds[rank]` to `bounds[rank + 1]`. What
+    /// is left in its other words is unspecified.
+    fn sum_slices(&self, words: &mut [i64], _bounds: &[usize]) -> Result<(), GroupError> {
+        self.sum(words)
+    }
 }
 
 impl dyn Group + '_ {

@@ -28,5 +28,5 @@ pub use model::{Booster, Curve, Model, Residuals, Value};
 pub use objective::{Objective, sigmoid, softmax};
 pub use predict::{PredictError, PredictOptions, Predictions, Predictor};
 pub use schema::{Classes, FeatureId, Input, InputKind, Schema, Target};
-pub use table::{Column, Kind, Table, TableError, Values};
+pub use table::{Column, Entries, Kind, StoredBins, Table, TableError, Values};
 pub use tree::{Condition, Missing, Node, Split, Tree};

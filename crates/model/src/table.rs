@@ -21,6 +21,42 @@ pub trait Values: Send + Sync {
     fn integer(&self, _row: usize) -> Option<i128> {
         None
     }
+
+    /// The stored cells, from a sparse source. Work on such a column follows their number and not that of its rows.
+    fn entries(&self) -> Option<Entries> {
+        None
+    }
+
+    /// The bins, from a source of numbers or instants that has been binned already.
+    fn stored_bins(&self) -> Option<&dyn StoredBins> {
+        None
+    }
+}
+
+/// The cells that a sparse column stores.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Entries {
+    /// The value of every other cell.
+    pub fill: f64,
+    /// The rows, ascending.
+    pub rows: Vec<u32>,
+    /// The cell in each of them, which may equal `fill`.
+    pub cells: Vec<f64>,
+}
+
+/// A column that is stored as bins. Bin 0 is for missing cells.
+pub trait StoredBins {
+    /// The limit under which the bins were chosen.
+    fn max_bin(&self) -> usize;
+
+    /// The edges between the bins, unless the column is the same in every row.
+    fn edges(&self) -> Option<Arc<[f64]>>;
+
+    /// Whether [`Values::read`] gives the source's own cells, and not merely numbers that fall in the same bins.
+    fn is_exact(&self) -> bool;
+
+    /// Fills `out` with the bins from row `start` on.
+    fn read_bins(&self, start: usize, out: &mut [u32]);
 }
 
 impl<T: Copy + Into<f64> + Send + Sync> Values for Vec<T> {
