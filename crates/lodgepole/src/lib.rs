@@ -11,7 +11,7 @@ pub use lodgepole_model::{
     Classes, Column, Interrupt, Kind, Model, PredictOptions, Predictions, Predictor, Table, Value, Values,
 };
 #[cfg(feature = "read")]
-pub use lodgepole_read::{ReadError, ReadOptions, column_from_arrow, read, table_from_arrow};
+pub use lodgepole_read::{Batches, ReadError, ReadOptions, column_from_arrow, read, table_from_arrow};
 pub use lodgepole_train::{
     CallerError, CrossValidation, CustomMetric, CustomObjective, Evaluation, Event, Examples, Job, Observer,
     ParamError, Params, Roles, Score, Task, TrainError, Trained, cross_validate, evaluate, fit, params,

@@ -4,6 +4,7 @@
 //! file can be read in two ways, the reader stops and names the flag that settles it.
 
 mod arrow;
+mod batches;
 mod cells;
 mod error;
 mod levels;
@@ -19,6 +20,7 @@ use lodgepole_kernels::{Interrupt, Team};
 use lodgepole_model::Table;
 
 pub use arrow::{column_from_arrow, table_from_arrow};
+pub use batches::Batches;
 pub use error::ReadError;
 pub use options::{ReadOptions, matches};
 

@@ -35,6 +35,8 @@ pub struct ReadOptions {
     pub interrupt: Interrupt,
     /// How many threads to use; by default, all.
     pub threads: Option<usize>,
+    /// About how many bytes [`Batches`](crate::Batches) holds at a time; by default, 32 MiB.
+    pub batch_bytes: Option<usize>,
 }
 
 /// Whether `name` fits `pattern`, in which `*` is any run of characters and `?` is any one.
