@@ -55,6 +55,7 @@ class Parameters(BaseEstimator):
         min_improvement: float | None = None,
         max_rounds: int | None = None,
         time_limit: float | str | None = None,
+        memory_limit: float | str | None = None,
         n_jobs: int | None = None,
         random_state: int | None = None,
     ) -> None:
@@ -141,6 +142,10 @@ class Parameters(BaseEstimator):
             The most rounds that `auto` trains. Unset, it is 5,000.
         time_limit : a positive time such as 90s, 5m or 2h; default None
             Start no round after this long, as in `90s`, `5m` or `2h`. A bare number is seconds.
+        memory_limit : a positive size such as 512MB or 4GiB; default None
+            The most memory that the job may allocate, as in `512MB` or `4GiB`; a bare number is bytes. Binned columns
+            that do not fit are kept on disk, which never changes the model. Unset, it is what the machine or container
+            has.
         n_jobs : an integer from -1024 to 1024 other than 0; default None
             The number of threads, which never changes the model. Unset or -1, it is all that the process may use; -2 is
             all but one.
@@ -178,5 +183,6 @@ class Parameters(BaseEstimator):
         self.min_improvement = min_improvement
         self.max_rounds = max_rounds
         self.time_limit = time_limit
+        self.memory_limit = memory_limit
         self.n_jobs = n_jobs
         self.random_state = random_state

@@ -4,6 +4,7 @@
 //! however the table is divided.
 
 mod binned;
+mod codes;
 mod column;
 mod edges;
 mod layout;
@@ -12,6 +13,7 @@ mod panel;
 mod shard;
 
 pub use binned::{Binned, FeatureBins, Source};
+pub use codes::{Codes, Encoding};
 pub use column::Router;
 pub use levels::{infer_input, levels_of};
 use lodgepole_group::{Grid, GroupError};

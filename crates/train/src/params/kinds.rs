@@ -175,6 +175,15 @@ field!(Duration => std::time::Duration, self, Shape::Either(vec![Shape::Number, 
     },
     |typed| Value::Number(typed.as_secs_f64()));
 
+pub(super) struct Size;
+field!(Size => u64, self, Shape::Either(vec![Shape::Number, Shape::Text]), "a positive size such as 512MB or 4GiB",
+    |value| match value {
+        Value::Text(text) => text.trim().parse::<bytesize::ByteSize>().ok().map(|size| size.as_u64()),
+        _ => Number::above(0.0).parse(value).map(|bytes| bytes as u64),
+    }
+    .filter(|bytes| (1..=i64::MAX as u64).contains(bytes)),
+    |typed| Value::Integer(*typed as i64));
+
 pub(super) struct ClassWeights;
 field!(ClassWeights => ClassWeight, self,
 Shape::Either(vec![Shape::Words(&["balanced"]), Shape::Map(Box::new(Shape::Number))]),

@@ -178,6 +178,9 @@ parameters! {
     max_rounds: Option<u64> = None, OrUnset::none(ROUNDS);
     /// Start no round after this long, as in `90s`, `5m` or `2h`. A bare number is seconds.
     time_limit: Option<Duration> = None, OrUnset::none(Time);
+    /// The most memory that the job may allocate, as in `512MB` or `4GiB`; a bare number is bytes. Binned columns
+    /// that do not fit are kept on disk, which never changes the model. Unset, it is what the machine or container has.
+    memory_limit: Option<u64> = None, OrUnset::none(kinds::Size);
     /// The number of threads, which never changes the model. Unset or -1, it is all that the process may use; -2 is
     /// all but one.
     n_jobs: Option<i64> = None, OrUnset::none(kinds::Jobs);
@@ -198,6 +201,17 @@ impl Params {
     /// Checks the ranges of fields that were assigned directly.
     pub fn check(&self) -> Result<(), ParamError> {
         self.values().iter().try_for_each(|(name, value)| Self::default().set(name, value))
+    }
+
+    /// The bytes that `memory_limit` stands for.
+    pub fn memory(&self) -> u64 {
+        self.memory_limit.unwrap_or_else(|| {
+            let mut system = sysinfo::System::new();
+            system.refresh_memory_specifics(sysinfo::MemoryRefreshKind::nothing().with_ram());
+            let allowed = system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory);
+            // The library gives 0 on a platform that it does not know.
+            if allowed == 0 { u64::MAX } else { allowed }
+        })
     }
 
     /// The number of threads that `n_jobs` stands for.
@@ -225,6 +239,8 @@ mod tests {
         let name = |name: &str| ColumnRef::Name(name.into());
         assert_eq!(set("n_estimators", "auto").unwrap(), Params::default());
         assert_eq!(set("time_limit", "1.5h").unwrap().time_limit, Some(Duration::from_secs(5400)));
+        assert_eq!(set("memory_limit", "1.5GB").unwrap().memory(), 1_500_000_000);
+        assert_eq!(set("memory_limit", "2 MiB").unwrap().memory(), 2 << 20);
         assert_eq!(set("quantiles", "0.1, 0.9").unwrap().quantiles, Some(vec![0.1, 0.9]));
         let monotone = set("monotone_constraints", "a=1,b=-1").unwrap().monotone_constraints;
         assert_eq!(monotone, Some(vec![(name("a"), 1), (name("b"), -1)]));

@@ -245,8 +245,9 @@ impl Settings {
             Objective::Tweedie { power } => params.tweedie_variance_power = Some(*power),
             _ => {}
         }
-        // The schema says which columns are categories, and the other two do not belong to the model.
-        (params.categorical_features, params.n_jobs, params.time_limit) = (None, None, None);
+        // The schema says which columns are categories, and the others do not belong to the model.
+        (params.categorical_features, params.n_jobs) = (None, None);
+        (params.time_limit, params.memory_limit) = (None, None);
         Self {
             shapes: tree_rules(&mut params, &defaults, facts),
             learning_rate,
