@@ -14,7 +14,9 @@ mod nesting;
 mod objective;
 mod predict;
 mod schema;
+mod sparse;
 mod table;
+mod taken;
 mod tree;
 mod validate;
 
@@ -28,5 +30,6 @@ pub use model::{Booster, Curve, Model, Residuals, Value};
 pub use objective::{Objective, sigmoid, softmax};
 pub use predict::{PredictError, PredictOptions, Predictions, Predictor};
 pub use schema::{Classes, FeatureId, Input, InputKind, Schema, Target};
+pub use sparse::{Position, SparseError, SparseMatrix};
 pub use table::{Column, Entries, Kind, StoredBins, Table, TableError, Values};
 pub use tree::{Condition, Missing, Node, Split, Tree};

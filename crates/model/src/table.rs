@@ -1,7 +1,10 @@
 //! A table as the user has it. Every source, from NumPy to Parquet, becomes a [`Table`] without being copied.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+
+use crate::SparseMatrix;
+use crate::taken::Selection;
 
 /// A column's cells, read as `f64` with NaN for a missing one. [`Kind`] says what the numbers mean.
 pub trait Values: Send + Sync {
@@ -145,31 +148,7 @@ impl<'a> Column<'a> {
 
     /// The given rows, in the given order, with no copy of the cells.
     pub fn take(&self, rows: Arc<[usize]>) -> Self {
-        Self { values: Arc::new(Taken { source: Arc::clone(&self.values), rows }), ..self.clone() }
-    }
-}
-
-struct Taken<'a> {
-    source: Arc<dyn Values + 'a>,
-    rows: Arc<[usize]>,
-}
-
-impl Values for Taken<'_> {
-    fn rows(&self) -> usize {
-        self.rows.len()
-    }
-
-    fn read(&self, start: usize, out: &mut [f64]) {
-        let rows = &self.rows[start..start + out.len()];
-        let mut done = 0;
-        for ascending in rows.chunk_by(|a, b| a < b) {
-            self.source.gather(ascending, &mut out[done..done + ascending.len()]);
-            done += ascending.len();
-        }
-    }
-
-    fn integer(&self, row: usize) -> Option<i128> {
-        self.source.integer(self.rows[row])
+        Self { values: Selection::new(rows).of(&self.values), ..self.clone() }
     }
 }
 
@@ -188,8 +167,21 @@ pub enum TableError {
 /// Columns of equal length, with no name used twice.
 #[derive(Clone)]
 pub struct Table<'a> {
-    columns: Vec<Column<'a>>,
+    store: Store<'a>,
     rows: usize,
+}
+
+#[derive(Clone)]
+enum Store<'a> {
+    Columns(Vec<Column<'a>>),
+    /// The columns are made when someone first asks for them, which prediction never does.
+    Sparse(SparseMatrix, Arc<OnceLock<Vec<Column<'static>>>>),
+}
+
+impl From<SparseMatrix> for Table<'_> {
+    fn from(matrix: SparseMatrix) -> Self {
+        Self { rows: matrix.shape()[0], store: Store::Sparse(matrix, Arc::default()) }
+    }
 }
 
 impl<'a> Table<'a> {
@@ -208,7 +200,7 @@ impl<'a> Table<'a> {
                 return Err(TableError::Duplicate(name.clone()));
             }
         }
-        Ok(Self { columns, rows: expected })
+        Ok(Self { store: Store::Columns(columns), rows: expected })
     }
 
     /// The number of rows.
@@ -218,14 +210,26 @@ impl<'a> Table<'a> {
 
     /// The columns, in order.
     pub fn columns(&self) -> &[Column<'a>] {
-        &self.columns
+        match &self.store {
+            Store::Columns(columns) => columns,
+            Store::Sparse(matrix, columns) => columns.get_or_init(|| matrix.columns()),
+        }
+    }
+
+    /// The sparse matrix that this table was made from, if any.
+    pub fn sparse(&self) -> Option<&SparseMatrix> {
+        match &self.store {
+            Store::Columns(_) => None,
+            Store::Sparse(matrix, _) => Some(matrix),
+        }
     }
 
     /// The position of the column with this name.
     pub fn position(&self, name: &str) -> Result<usize, TableError> {
         const SHOWN: usize = 20;
-        self.columns.iter().position(|column| column.name.as_deref() == Some(name)).ok_or_else(|| {
-            let names: Vec<_> = self.columns.iter().filter_map(|column| column.name.as_ref()).collect();
+        let columns = if self.sparse().is_some() { &[] } else { self.columns() };
+        columns.iter().position(|column| column.name.as_deref() == Some(name)).ok_or_else(|| {
+            let names: Vec<_> = columns.iter().filter_map(|column| column.name.as_ref()).collect();
             let known = match names.len() {
                 0 => "no column names".to_owned(),
                 1..=SHOWN => format!("{names:?}"),
@@ -237,11 +241,16 @@ impl<'a> Table<'a> {
 
     /// Takes a column, such as the target, out of the table.
     pub fn remove(&mut self, name: &str) -> Result<Column<'a>, TableError> {
-        Ok(self.columns.remove(self.position(name)?))
+        let (position, mut columns) = (self.position(name)?, self.columns().to_vec());
+        let column = columns.remove(position);
+        self.store = Store::Columns(columns);
+        Ok(column)
     }
 
     /// The given rows, in the given order, with no copy of the cells.
     pub fn take(&self, rows: Arc<[usize]>) -> Self {
-        Self { columns: self.columns.iter().map(|column| column.take(Arc::clone(&rows))).collect(), rows: rows.len() }
+        let (count, selection) = (rows.len(), Selection::new(rows));
+        let take = |column: &Column<'a>| Column { values: selection.of(&column.values), ..column.clone() };
+        Self { store: Store::Columns(self.columns().iter().map(take).collect()), rows: count }
     }
 }

@@ -6,3 +6,4 @@ mod file;
 mod predict;
 mod random;
 mod sample;
+mod sparse;
