@@ -1,8 +1,12 @@
 //! Where a numeric column's bins begin and end. That depends on the column and `max_bin` alone.
+//!
+//! One pass over the rows, in batches of any size and shared among any participants, gathers two things: a sample
+//! chosen by a hash of the row number, and the distinct values of a column whose sample has few.
 
 use lodgepole_kernels::{Draw, Interrupt, Interrupted};
-use lodgepole_model::Values;
+use lodgepole_model::{Entries, Values};
 use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
 
 use crate::{Context, FeatureBins, Halt, Shard, TILE};
 
@@ -22,79 +26,230 @@ fn value(key: u64) -> f64 {
 type Tally = Vec<(u64, u32)>;
 
 fn merge(mut tally: Tally, more: Tally) -> Tally {
+    if tally.is_empty() {
+        return more;
+    }
     tally.extend(more);
     tally.sort_by_key(|(key, _)| *key);
     tally.chunk_by(|a, b| a.0 == b.0).map(|run| (run[0].0, run.iter().map(|(_, count)| count).sum())).collect()
 }
 
-fn tally_sample(values: &dyn Values, rows: &[usize]) -> Tally {
-    let mut sample = vec![0.0; rows.len()];
-    values.gather(rows, &mut sample);
-    let mut keys: Vec<u64> = sample.into_iter().map(key).collect();
+fn count(mut keys: Vec<u64>) -> Tally {
     keys.sort_unstable();
     keys.chunk_by(|a, b| a == b).map(|run| (run[0], run.len() as u32)).collect()
 }
 
-/// The values that a sample missed: all of them, or where there are too many, those with the lowest hashes, which
-/// is a fair choice that no order of the rows affects.
-struct Strays {
-    /// A direct-mapped cache of the bits of cells that need no second look.
-    handled: Box<[u64; 1024]>,
-    known: FxHashSet<u64>,
-    found: Vec<u64>,
-    most: usize,
+/// Keeps the distinct keys with the lowest hashes, which is a fair choice that no order of the rows affects.
+fn thin(keys: &mut Vec<u64>, most: usize) {
+    keys.sort_unstable_by_key(|&key| Draw(0).with(key));
+    keys.dedup();
+    keys.truncate(most);
 }
 
-impl Strays {
-    fn new(sample: &Tally, most: usize) -> Self {
-        let known = sample.iter().map(|(key, _)| *key).collect();
+/// A column takes at most this many values that its sample missed, for each bin.
+const STRAYS_A_BIN: usize = 4;
+
+/// The rows of one batch that are in the table's sample.
+pub struct Sample {
+    rows: Vec<usize>,
+    /// The same as a bit for each of the batch's rows, for sparse columns to look up.
+    bits: Vec<u64>,
+    is_whole_table: bool,
+    max_bin: usize,
+}
+
+impl Sample {
+    /// About how many rows are sampled from a table that has more.
+    pub fn size(max_bin: usize) -> usize {
+        (64 * max_bin).max(1 << 14)
+    }
+
+    /// The sample of a batch whose rows have these numbers in a table of `total_rows`.
+    pub fn new(global_rows: impl Iterator<Item = u64>, total_rows: u64, max_bin: usize) -> Self {
+        let share = Self::size(max_bin) as f64 / total_rows as f64;
+        let sampled = |(_, global): &(usize, u64)| Draw(0).with(*global).unit() < share;
+        let rows: Vec<usize> = global_rows.enumerate().filter(sampled).map(|(row, _)| row).collect();
+        let mut bits = vec![0; rows.last().map_or(0, |last| last / 64 + 1)];
+        rows.iter().for_each(|row| bits[row / 64] |= 1 << (row % 64));
+        Self { rows, bits, is_whole_table: share >= 1.0, max_bin }
+    }
+
+    fn holds(&self, row: u32) -> bool {
+        self.bits.get(row as usize / 64).is_some_and(|word| word >> (row % 64) & 1 == 1)
+    }
+}
+
+/// A direct-mapped cache of the bits of cells that need no second look.
+struct Handled(Box<[u64; 1024]>);
+
+impl Handled {
+    fn new() -> Self {
         // Each slot starts with bits that belong in another, so that nothing matches it.
-        let mut handled = Box::new([0; 1024]);
-        handled[Self::slot(0)] = 1;
-        Self { handled, known, found: Vec::new(), most }
+        let mut slots = Box::new([0; 1024]);
+        slots[Self::slot(0)] = 1;
+        Self(slots)
     }
 
     fn slot(bits: u64) -> usize {
         ((bits ^ bits >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 54) as usize
     }
 
-    fn see(&mut self, cells: &[f64]) {
-        for &cell in cells {
-            let slot = &mut self.handled[Self::slot(cell.to_bits())];
-            if *slot != cell.to_bits() {
-                *slot = cell.to_bits();
-                self.found.extend(Some(key(cell)).filter(|key| !self.known.contains(key)));
-            }
-        }
-        if self.found.len() > 2 * self.most {
-            Self::thin(&mut self.found, self.most);
-        }
-    }
-
-    fn thin(keys: &mut Vec<u64>, most: usize) {
-        keys.sort_unstable_by_key(|&key| Draw(0).with(key));
-        keys.dedup();
-        keys.truncate(most);
+    fn is_new(&mut self, cell: f64) -> bool {
+        std::mem::replace(&mut self.0[Self::slot(cell.to_bits())], cell.to_bits()) != cell.to_bits()
     }
 }
 
-/// Reads several columns tile by tile, so that those of a row-major table share its cache lines.
-fn find_strays(
-    columns: &[(&dyn Values, &Tally)],
-    most: usize,
-    interrupt: &Interrupt,
-) -> Result<Vec<Vec<u64>>, Interrupted> {
-    let mut strays: Vec<_> = columns.iter().map(|(_, sample)| Strays::new(sample, most)).collect();
-    let (rows, mut tile) = (columns.first().map_or(0, |(values, _)| values.rows()), [0.0; TILE]);
-    for start in (0..rows).step_by(TILE) {
-        interrupt.check()?;
-        let tile = &mut tile[..TILE.min(rows - start)];
-        for ((values, _), strays) in columns.iter().zip(&mut strays) {
-            values.read(start, tile);
-            strays.see(tile);
+/// What has been seen of one column, over any number of batches.
+#[derive(Default, Serialize, Deserialize)]
+pub struct EdgeFinder {
+    tally: Tally,
+    /// Sampled keys that are yet to be counted. They wait here once the tally is too long to merge for each batch.
+    uncounted: Vec<u64>,
+    /// The keys of all rows, thinned, while the sample has few: so it cannot lose a rare value.
+    seen: FxHashSet<u64>,
+}
+
+/// A column's bins, and what they hold.
+pub struct FoundEdges {
+    /// The bins, which are never levels.
+    pub bins: FeatureBins,
+    /// The column's numbers, ascending, if each has a bin to itself.
+    pub values: Option<Vec<f64>>,
+}
+
+impl EdgeFinder {
+    fn has_few(&self, max_bin: usize) -> bool {
+        self.tally.len() <= max_bin + 1
+    }
+
+    fn add_sampled(&mut self, keys: impl Iterator<Item = u64>, max_bin: usize) {
+        if self.has_few(max_bin) {
+            self.tally = merge(std::mem::take(&mut self.tally), count(keys.collect()));
+        } else {
+            self.seen = FxHashSet::default();
+            self.uncounted.extend(keys);
         }
     }
-    Ok(strays.into_iter().map(|strays| strays.found).collect())
+
+    fn add_seen(&mut self, cells: impl Iterator<Item = f64>, max_bin: usize) {
+        // Enough stay to leave every stray that counts, once the sample's own keys are taken out.
+        let most = (STRAYS_A_BIN + 1) * max_bin + 1;
+        for cell in cells {
+            if self.seen.insert(key(cell)) && self.seen.len() > 2 * most {
+                let mut keys = self.seen.drain().collect();
+                thin(&mut keys, most);
+                self.seen.extend(keys);
+            }
+        }
+    }
+
+    fn see_entries(&mut self, entries: &Entries, rows: usize, sample: &Sample) {
+        let (Entries { fill, cells, .. }, max_bin) = (entries, sample.max_bin);
+        let sampled = entries.rows.iter().zip(cells).filter(|(row, _)| sample.holds(**row));
+        let keys: Vec<u64> = sampled.map(|(_, &cell)| key(cell)).collect();
+        let filled = (sample.rows.len() - keys.len()) as u32;
+        if !keys.is_empty() {
+            self.add_sampled(keys.into_iter(), max_bin);
+        }
+        match self.tally.binary_search_by_key(&key(*fill), |(key, _)| *key) {
+            Ok(at) => self.tally[at].1 += filled,
+            Err(at) if filled > 0 => self.tally.insert(at, (key(*fill), filled)),
+            Err(_) => {}
+        }
+        if !sample.is_whole_table && self.has_few(max_bin) {
+            self.add_seen(cells.iter().copied().chain((cells.len() < rows).then_some(*fill)), max_bin);
+        }
+    }
+
+    /// Takes in a batch's sample, and says whether its other rows are still to be read.
+    fn see_sample(&mut self, values: &dyn Values, sample: &Sample) -> bool {
+        if let Some(entries) = values.entries() {
+            self.see_entries(&entries, values.rows(), sample);
+            return false;
+        }
+        let mut cells = vec![0.0; sample.rows.len()];
+        values.gather(&sample.rows, &mut cells);
+        self.add_sampled(cells.into_iter().map(key), sample.max_bin);
+        !sample.is_whole_table && self.has_few(sample.max_bin)
+    }
+
+    /// Reads several columns tile by tile, so that those of a row-major table share its cache lines.
+    fn see_every_row(
+        columns: &mut [(&mut Self, &dyn Values)],
+        max_bin: usize,
+        interrupt: &Interrupt,
+    ) -> Result<(), Interrupted> {
+        let mut caches: Vec<_> = columns.iter().map(|_| Handled::new()).collect();
+        let (rows, mut tile) = (columns.first().map_or(0, |(_, values)| values.rows()), [0.0; TILE]);
+        for start in (0..rows).step_by(TILE) {
+            interrupt.check()?;
+            let tile = &mut tile[..TILE.min(rows - start)];
+            for ((finder, values), handled) in columns.iter_mut().zip(&mut caches) {
+                values.read(start, tile);
+                finder.add_seen(tile.iter().copied().filter(|&cell| handled.is_new(cell)), max_bin);
+            }
+        }
+        Ok(())
+    }
+
+    /// Shows each finder its column's cells in one batch of rows.
+    pub fn see(
+        mut columns: Vec<(&mut Self, &dyn Values)>,
+        sample: &Sample,
+        context: Context,
+    ) -> Result<(), Interrupted> {
+        let Context { team, interrupt, .. } = context;
+        let run = columns.len().div_ceil(8 * team.threads()).max(1);
+        let unread = team.map(columns.chunks_mut(run), |run| {
+            let see = |(finder, values): &mut (&mut Self, &dyn Values)| {
+                interrupt.check().map(|()| finder.see_sample(*values, sample))
+            };
+            run.iter_mut().map(see).collect::<Result<Vec<_>, _>>()
+        });
+        let mut unread = unread.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten();
+        columns.retain(|_| unread.next() == Some(true));
+        let run = columns.len().div_ceil(team.threads()).clamp(1, 64);
+        team.map(columns.chunks_mut(run), |run| Self::see_every_row(run, sample.max_bin, interrupt))
+            .into_iter()
+            .collect()
+    }
+
+    fn join(mut self, other: Self) -> Self {
+        self.tally = merge(self.tally, other.tally);
+        self.uncounted.extend(other.uncounted);
+        self.seen.extend(other.seen);
+        self
+    }
+
+    fn conclude(mut self, max_bin: usize) -> FoundEdges {
+        if !self.uncounted.is_empty() {
+            self.tally = merge(self.tally, count(std::mem::take(&mut self.uncounted)));
+        }
+        let (has_few, mut tally) = (self.has_few(max_bin), self.tally);
+        if has_few && !self.seen.is_empty() {
+            let is_stray = |key: &u64| tally.binary_search_by_key(key, |(key, _)| *key).is_err();
+            let mut strays = self.seen.into_iter().filter(is_stray).collect();
+            thin(&mut strays, STRAYS_A_BIN * max_bin);
+            tally = merge(tally, count(strays));
+        }
+        let numbers = &tally[..tally.partition_point(|(key, _)| *key != MISSING)];
+        FoundEdges {
+            bins: if tally.len() < 2 { FeatureBins::Unused } else { FeatureBins::Edges(cut(numbers, max_bin).into()) },
+            values: (numbers.len() <= max_bin).then(|| numbers.iter().map(|(key, _)| value(*key)).collect()),
+        }
+    }
+
+    /// The bins of each column, once every holder of its rows has shown them all.
+    pub fn finish(finders: Vec<Self>, max_bin: usize, context: Context) -> Result<Vec<FoundEdges>, Halt> {
+        let mut finders = context.grid.across_rows.reduce_each(finders, Self::join)?;
+        let run = finders.len().div_ceil(8 * context.team.threads()).max(1);
+        let found = context.team.map(finders.chunks_mut(run), |run| {
+            let conclude =
+                |finder| context.interrupt.check().map(|()| std::mem::take::<Self>(finder).conclude(max_bin));
+            run.iter_mut().map(conclude).collect::<Result<Vec<_>, _>>()
+        });
+        Ok(found.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
+    }
 }
 
 /// Bins of about equal counts, in which a common value stands alone, or a bin for each value if there is room.
@@ -132,72 +287,27 @@ pub(crate) fn find(
     max_bin: usize,
     context: Context,
 ) -> Result<Vec<FeatureBins>, Halt> {
-    let Context { grid, team, interrupt, .. } = context;
-    let share = (64 * max_bin).max(1 << 14) as f64 / shard.total_rows() as f64;
-    let sampled = |(_, global): &(usize, u64)| Draw(0).with(*global).unit() < share;
-    let rows: Vec<usize> = shard.global_rows().enumerate().filter(sampled).map(|(row, _)| row).collect();
-
-    let mut bins = Vec::new();
-    // A batch of columns at a time bounds the memory that their samples take.
-    for columns in columns.chunks(64.max(8 * team.threads())) {
-        let tallies = team.map(columns, |values| interrupt.check().map(|()| tally_sample(*values, &rows)));
-        let mut tallies = grid.across_rows.reduce_each(tallies.into_iter().collect::<Result<_, _>>()?, merge)?;
-
-        // A column with few values is read in full, so that the sample cannot lose a rare one.
-        let few: Vec<usize> =
-            (0..columns.len()).filter(|&at| share < 1.0 && tallies[at].len() <= max_bin + 1).collect();
-        let pairs: Vec<_> = few.iter().map(|&at| (columns[at], &tallies[at])).collect();
-        let runs = pairs.chunks(pairs.len().div_ceil(team.threads()).max(1));
-        let strays = team.map(runs, |run| find_strays(run, 4 * max_bin, interrupt));
-        let strays = strays.into_iter().collect::<Result<Vec<_>, _>>()?.concat();
-        for (at, mut keys) in few.into_iter().zip(grid.across_rows.reduce_each(strays, |a, b| [a, b].concat())?) {
-            Strays::thin(&mut keys, 4 * max_bin);
-            tallies[at] = merge(std::mem::take(&mut tallies[at]), keys.into_iter().map(|key| (key, 1)).collect());
+    let group = context.grid.across_rows;
+    let stored = |values: &&dyn Values| {
+        let stored = values.stored_bins().filter(|stored| stored.max_bin() == max_bin)?;
+        Some(stored.edges().map_or(FeatureBins::Unused, FeatureBins::Edges))
+    };
+    let mut bins = group.reduce_each(columns.iter().map(stored).collect(), Option::or)?;
+    let unknown: Vec<usize> = (0..bins.len()).filter(|&at| bins[at].is_none()).collect();
+    if !unknown.is_empty() {
+        let sample = Sample::new(shard.global_rows(), shard.total_rows(), max_bin);
+        // A share of the columns at a time bounds the memory that their samples take.
+        let share = group.reduce(64.max(8 * context.team.threads()).max(unknown.len() / 256), usize::max)?;
+        for share in unknown.chunks(share) {
+            let mut finders: Vec<_> = share.iter().map(|_| EdgeFinder::default()).collect();
+            EdgeFinder::see(finders.iter_mut().zip(share.iter().map(|&at| columns[at])).collect(), &sample, context)?;
+            for (&at, found) in share.iter().zip(EdgeFinder::finish(finders, max_bin, context)?) {
+                bins[at] = Some(found.bins);
+            }
         }
-
-        bins.extend(team.map(tallies, |tally| match tally.len() {
-            0 | 1 => FeatureBins::Unused,
-            _ => FeatureBins::Edges(cut(&tally[..tally.partition_point(|(key, _)| *key != MISSING)], max_bin).into()),
-        }));
     }
-    Ok(bins)
+    Ok(bins.into_iter().flatten().collect())
 }
 
 #[cfg(test)]
-mod tests {
-    use lodgepole_group::Grid;
-    use lodgepole_kernels::{Backend, Team};
-
-    use super::*;
-
-    fn edges(values: Vec<f64>, max_bin: usize) -> Vec<f64> {
-        let (team, interrupt) = (Team::new(1), Interrupt::default());
-        let context =
-            Context { grid: Grid::SOLO, team: &team, backend: Backend::available()[0], interrupt: &interrupt };
-        let shard = Shard::new(std::slice::from_ref(&(0..values.len() as u64)), context).unwrap();
-        match find(&[&values], &shard, max_bin, context).unwrap().remove(0) {
-            FeatureBins::Edges(edges) => edges.to_vec(),
-            other => panic!("{other:?}"),
-        }
-    }
-
-    #[test]
-    fn a_rare_flag_gets_a_bin_though_the_sample_misses_it() {
-        let mut values = vec![1.0; 500_000];
-        (values[123_457], values[400_001]) = (0.0, 3.0);
-        assert_eq!(edges(values, 255), [0.5, 2.0]);
-    }
-
-    #[test]
-    fn neighbours_and_infinities_are_told_apart() {
-        let next = 1f64.next_up();
-        let values = vec![f64::NEG_INFINITY, -0.0, 0.0, 1.0, next, f64::INFINITY, f64::NAN];
-        assert_eq!(edges(values, 255), [f64::NEG_INFINITY, 0.5, 1.0, next]);
-    }
-
-    #[test]
-    fn a_common_value_stands_alone_and_the_rest_share_evenly() {
-        let values = (0..1000).map(|at| if at < 900 { 50.25 } else { f64::from(at - 899) }).collect();
-        assert_eq!(edges(values, 5), [25.5, 50.125, 50.625, 75.5]);
-    }
-}
+mod tests;

@@ -2,26 +2,42 @@
 
 use lodgepole_group::GroupError;
 use lodgepole_kernels::{Interrupt, Interrupted};
-use lodgepole_model::{Column, InputKind, Kind, level_text};
+use lodgepole_model::{Column, Entries, InputKind, Kind, Values, level_text};
 use rustc_hash::FxHashSet;
 
 use crate::{Context, Halt, each_tile};
 
+/// Calls `visit` with each cell that is not missing, and its row. A sparse column's fill is visited in one row only.
+pub fn each_value(
+    values: &dyn Values,
+    interrupt: &Interrupt,
+    mut visit: impl FnMut(usize, f64),
+) -> Result<(), Interrupted> {
+    let is_present = |(_, cell): &(usize, f64)| !cell.is_nan();
+    let Some(Entries { fill, rows, cells }) = values.entries() else {
+        return each_tile(values, interrupt, |start, cells| {
+            (start..).zip(cells.iter().copied()).filter(is_present).for_each(|(row, cell)| visit(row, cell));
+        });
+    };
+    interrupt.check()?;
+    let first_gap = (0..).zip(&rows).take_while(|(at, row)| at == *row).count();
+    let filled = (first_gap < values.rows()).then_some((first_gap, fill));
+    let stored = rows.into_iter().map(|row| row as usize).zip(cells);
+    stored.chain(filled).filter(is_present).for_each(|(row, cell)| visit(row, cell));
+    Ok(())
+}
+
 /// The levels that occur in this participant's cells, in no order.
-fn local_levels(column: &Column, interrupt: &Interrupt) -> Result<Vec<String>, Interrupted> {
+pub fn local_levels(column: &Column, interrupt: &Interrupt) -> Result<Vec<String>, Interrupted> {
     if let Kind::Text(dictionary) = &column.kind {
         let mut used = vec![false; dictionary.len()];
-        each_tile(&*column.values, interrupt, |_, cells| {
-            cells.iter().filter(|cell| !cell.is_nan()).for_each(|&cell| used[cell as usize] = true);
-        })?;
+        each_value(&*column.values, interrupt, |_, cell| used[cell as usize] = true)?;
         return Ok(dictionary.iter().zip(used).filter(|(_, used)| *used).map(|(level, _)| level.clone()).collect());
     }
     let mut seen = FxHashSet::default();
-    each_tile(&*column.values, interrupt, |start, cells| {
-        for (row, &cell) in (start..).zip(cells).filter(|(_, cell)| !cell.is_nan()) {
-            let too_coarse = cell.abs() >= (1u64 << 53) as f64;
-            seen.insert((cell.to_bits(), too_coarse.then(|| column.values.integer(row)).flatten()));
-        }
+    each_value(&*column.values, interrupt, |row, cell| {
+        let too_coarse = cell.abs() >= (1u64 << 53) as f64;
+        seen.insert((cell.to_bits(), too_coarse.then(|| column.values.integer(row)).flatten()));
     })?;
     Ok(seen.into_iter().map(|(bits, exact)| level_text(f64::from_bits(bits), exact)).collect())
 }
@@ -46,9 +62,7 @@ pub fn infer_input(column: &Column, categorical: bool, context: Context) -> Resu
         Kind::Number | Kind::Boolean if !categorical => InputKind::Number,
         Kind::Instant { zone } => {
             let mut any = false;
-            each_tile(&*column.values, context.interrupt, |_, cells| {
-                any = any || cells.iter().any(|cell| !cell.is_nan())
-            })?;
+            each_value(&*column.values, context.interrupt, |_, _| any = true)?;
             if any { InputKind::Instant { zone: zone.clone() } } else { InputKind::Number }
         }
         _ => InputKind::Category { levels: Vec::new() },
