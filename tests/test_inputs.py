@@ -9,7 +9,6 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 
 import lodgepole as lp
@@ -254,7 +253,6 @@ def test_labels_outside_the_objectives_range(objective, bad):
 @pytest.mark.parametrize(
     ("X", "message"),
     [
-        (scipy.sparse.eye(3, format="csr"), "sparse"),
         ({"x": [1.5, "?", 2]}, r"column 'x' mixes.*'\?' in row 1"),
         ({"x": [1, 2, {}]}, "column 'x' has a dict in row 2"),
         ({"x": [b"a", b"b", b"c"]}, "column 'x' holds bytes"),

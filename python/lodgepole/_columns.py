@@ -84,6 +84,15 @@ def from_polars(frame: Any) -> list[Column]:
     return _native.from_arrow(frame.__arrow_c_stream__())
 
 
+def compressed(
+    by_rows: bool, across: int, starts: Any, indices: NDArray[Any], cells: NDArray[Any], fill: float, label: str
+) -> _native.Sparse | None:
+    """Compressed rows or columns that have `across` cells each, unless their indices must be sorted and summed."""
+    width = np.int32 if indices.dtype == np.int32 and len(indices) < 2**31 else np.int64
+    starts, indices = np.ascontiguousarray(starts, width), np.ascontiguousarray(indices, width)
+    return _native.Sparse.compressed(by_rows, across, starts, indices, from_array(cells, label)[0], fill)
+
+
 def _from_pandas(array: Any, label: str) -> Column:
     pandas = sys.modules["pandas"]
     arrays = pandas.arrays
@@ -93,6 +102,13 @@ def _from_pandas(array: Any, label: str) -> Column:
         return from_values(levels, f"the categories of {label}").select(from_values(array.codes, label))
     if isinstance(array, arrays.IntegerArray | arrays.FloatingArray | arrays.BooleanArray):
         return _native.from_array(array.to_numpy(array.dtype.numpy_dtype, na_value=0), array.isna(), 1, None)[0]
+    if isinstance(array, arrays.SparseArray) and array.dtype.subtype.kind in "biuf":
+        fill = np.nan if pandas.isna(array.fill_value) else float(array.fill_value)
+        rows = array.sp_index.indices
+        # Whole numbers from 2^53 up may be category codes, and a fill has no exact form.
+        coarse = array.dtype.subtype.kind != "f" and abs(fill) >= 2**53
+        if not coarse and (sparse := compressed(False, len(array), [0, len(rows)], rows, array.sp_values, fill, label)):
+            return sparse.columns()[0]
     if isinstance(array, arrays.ArrowExtensionArray):
         return from_values(array.__arrow_array__(), label)
     if isinstance(array, arrays.PeriodArray):

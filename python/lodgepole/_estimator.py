@@ -208,6 +208,7 @@ class Estimator(Parameters):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()  # type: ignore[misc]  # only scikit-learn calls this
         tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
         tags.target_tags.required = True
         tags.target_tags.multi_output = self._task != "ranking"
         return tags

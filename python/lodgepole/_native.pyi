@@ -21,6 +21,13 @@ class Column:
     def named(self, name: str | None) -> Column: ...
     def select(self, codes: Column) -> Column: ...
 
+class Sparse:
+    @staticmethod
+    def compressed(
+        by_rows: bool, across: int, starts: NDArray[Any], indices: NDArray[Any], cells: Column, fill: float
+    ) -> Sparse | None: ...
+    def columns(self) -> list[Column]: ...
+
 class Examples:
     def __init__(
         self,

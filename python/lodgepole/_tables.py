@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from os import PathLike
 
 from lodgepole import _native
-from lodgepole._columns import as_array, from_array, from_polars, from_values, is_from
+from lodgepole._columns import as_array, compressed, from_array, from_polars, from_values, is_from
 from lodgepole._errors import DataError, DataTypeError
 from lodgepole._native import Column
 from lodgepole._types import Data
@@ -46,6 +46,35 @@ def is_path(data: Data) -> bool:
     return isinstance(data, str | PathLike)
 
 
+def is_sparse(data: Data) -> bool:
+    return is_from(data, "scipy.sparse", "spmatrix", "sparray")
+
+
+def sparse(data: Data) -> _native.Sparse:
+    """A SciPy matrix. One that is compressed, with no entry stored twice, stays where it is."""
+    _check_shape(data, data.shape)
+    matrix = data if data.format in ("csr", "csc") else data.tocsr()
+    by_rows = matrix.format == "csr"
+    across = matrix.shape[by_rows]
+    if found := compressed(by_rows, across, matrix.indptr, matrix.indices, matrix.data, 0.0, "the sparse matrix"):
+        return found
+    # SciPy adds repeated entries up in their own type, so its sums are the ones that `toarray` would give.
+    summed = matrix.copy()
+    summed.check_format(full_check=True)
+    summed.sum_duplicates()
+    return sparse(summed)
+
+
+def _check_shape(data: Data, shape: tuple[int, ...]) -> None:
+    if len(shape) != 2:
+        raise DataError(
+            f"X, of type {type(data).__name__}, has the shape {shape} and not rows and columns. "
+            "Reshape your data: X.reshape(-1, 1) is one column, and X.reshape(1, -1) is one row"
+        )
+    if shape[1] == 0:
+        raise DataError(f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
+
+
 def _named(names: list[str], values: Sequence[Data], select: Select) -> list[Column]:
     return [from_values(values[at], f"column {names[at]!r}").named(names[at]) for at in select(names)]
 
@@ -78,8 +107,8 @@ def _frame(data: Data, select: Select) -> list[Column] | None:
         return _native.from_arrow(data.__arrow_c_stream__(), select)
     if fields := getattr(getattr(data, "dtype", None), "names", None):
         return _named(list(fields), [data[name] for name in fields], select)
-    if is_from(data, "scipy.sparse", "spmatrix", "sparray"):
-        raise DataTypeError("sparse matrices are not supported: make this one dense with .toarray()")
+    if is_sparse(data):
+        return sparse(data).columns()
     if is_from(data, "polars", "LazyFrame"):
         raise DataTypeError("a LazyFrame has no rows yet: call .collect() first")
     return None
@@ -93,13 +122,7 @@ def table(data: Data, select: Select = every) -> list[Column]:
     if is_path(data):
         raise DataTypeError(f"X is the path {str(data)!r}: to learn from a file, use lodgepole.train(path, target=...)")
     array = as_array(data)
-    if array.ndim != 2:
-        raise DataError(
-            f"X, of type {type(data).__name__}, has the shape {array.shape} and not rows and columns. "
-            "Reshape your data: X.reshape(-1, 1) is one column, and X.reshape(1, -1) is one row"
-        )
-    if array.shape[1] == 0:
-        raise DataError(f"X has 0 feature(s) (shape={array.shape}) while a minimum of 1 is required.")
+    _check_shape(data, array.shape)
     return from_array(array)
 
 

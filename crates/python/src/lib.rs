@@ -11,6 +11,7 @@ mod error;
 mod job;
 mod model;
 mod sources;
+mod sparse;
 mod value;
 mod work;
 
@@ -34,6 +35,7 @@ mod _native {
         model::{PyModel, Request},
         run_command,
         sources::{from_arrow, matches, read},
+        sparse::Sparse,
         value::{check_names, parameter_specs},
     };
 
