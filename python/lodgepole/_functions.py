@@ -110,7 +110,10 @@ def cv(
 
 
 def load(source: Path | bytes) -> Classifier | Regressor | Ranker:
-    """The estimator of a model file, or of its contents. Its settings are those that the model was trained with."""
+    """The estimator of a model file, or of its contents. Its settings are those that the model was trained with.
+
+    XGBoost's JSON and UBJSON files and LightGBM's text files are imported, and predict as they do there.
+    """
     model = _native.Model(source) if isinstance(source, bytes) else _native.Model.load(source)
     settings = {name: value for name, value in model.parameters().items() if name in DEFAULTS}
     estimator = ESTIMATORS[model.task](**settings)

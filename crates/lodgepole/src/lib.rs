@@ -5,6 +5,8 @@ pub mod cli;
 
 use std::ops::ControlFlow;
 
+/// Opening XGBoost's and LightGBM's models, and exporting ours.
+pub use lodgepole_formats as formats;
 /// The parts of a [`Model`], and the errors of using one.
 pub use lodgepole_model as model;
 pub use lodgepole_model::{

@@ -32,6 +32,11 @@ pub enum BindError {
          give the column as text, as it was in training"
     )]
     Ambiguous { column: String, row: usize, value: String },
+    #[error(
+        "column {column} holds categories, but the {maker} file does not say which name had which code: give the \
+         codes that training used, as plain numbers, with NaN for a missing one"
+    )]
+    Codes { column: String, maker: &'static str },
     #[error("{0:?} is not a time zone: use an IANA name such as \"Europe/Paris\" or an offset such as \"+01:00\"")]
     Zone(String),
 }
@@ -53,13 +58,18 @@ impl Schema {
         let positions: LazyCell<HashMap<_, _>, _> =
             LazyCell::new(|| columns.iter().map(|column| column.name.as_deref()).zip(0..).collect());
         let mut bound = Vec::with_capacity(self.inputs.len());
-        for (mut position, input) in self.inputs.iter().enumerate() {
+        for (at, input) in self.inputs.iter().enumerate() {
+            let mut position = at;
             if let Some(name) = input.name.as_deref().filter(|_| by_name)
                 && columns.get(position).is_none_or(|column| column.name != input.name)
             {
-                position = positions.get(&Some(name)).map_or_else(|| table.position(name), |&found| Ok(found))?;
+                let respelt = |column: &Column| column.name.as_ref().is_some_and(|own| self.respells(own, name));
+                let found = positions.get(&Some(name)).copied().or_else(|| columns.iter().position(respelt));
+                position = found.map_or_else(|| table.position(name), Ok)?;
             }
-            bound.push(Source { column: &columns[position], position }.bind(&input.kind)?);
+            let column = &columns[position];
+            let foreign = self.origin.as_ref().map_or(Ok(None), |origin| origin.bind(at, &input.kind, column))?;
+            bound.push(foreign.map_or_else(|| Source { column, position }.bind(&input.kind), Ok)?);
         }
         Ok(bound)
     }

@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use atomic_write_file::AtomicWriteFile;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::Model;
+use crate::{Model, Origin};
 
 /// The high byte and the line ending do not survive a transfer in text mode.
 const MAGIC: [u8; 8] = *b"\x89LPM\r\n\x1a\n";
-const VERSION: u32 = 1;
+/// Version 2 is version 1 followed by an imported model's origin. A model with none is still written as version 1.
+const VERSION: u32 = 2;
 const HEADER: usize = MAGIC.len() + size_of::<u32>() + size_of::<u64>();
 const CHECKSUM: usize = size_of::<u64>();
 
@@ -18,7 +19,10 @@ const CHECKSUM: usize = size_of::<u64>();
 #[derive(Debug, thiserror::Error)]
 #[allow(missing_docs, reason = "the messages say it")]
 pub enum FileError {
-    #[error("this is not a Lodgepole model: give a file that `save` or `lodgepole train` wrote")]
+    #[error(
+        "this is not a Lodgepole model: give a file that `save` or `lodgepole train` wrote, or one that XGBoost \
+         saved as JSON or UBJSON, or LightGBM as text"
+    )]
     NotAModel,
     #[error("the model has format version {0}, and this Lodgepole reads up to {VERSION}: upgrade Lodgepole")]
     Newer(u32),
@@ -28,6 +32,8 @@ pub enum FileError {
     Checksum,
     #[error("the model is not valid: {0}")]
     Invalid(String),
+    #[error("this {maker} model cannot be imported: {reason}")]
+    Foreign { maker: &'static str, reason: String },
     #[error("cannot {action} the model {}: {source}", path.display())]
     Io { action: &'static str, path: PathBuf, source: io::Error },
     #[error("{}: {error}", path.display())]
@@ -43,8 +49,12 @@ impl FileError {
 impl Model {
     /// The model file's contents. Equal models give equal bytes.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let body = postcard::to_stdvec(self).expect("every sequence in a model has a known length");
-        let mut bytes = [&MAGIC[..], &VERSION.to_le_bytes(), &(body.len() as u64).to_le_bytes(), &body].concat();
+        let (version, body) = match &self.schema.origin {
+            None => (1, postcard::to_stdvec(self)),
+            Some(origin) => (VERSION, postcard::to_stdvec(&(self, origin))),
+        };
+        let body = body.expect("every sequence in a model has a known length");
+        let mut bytes = [&MAGIC[..], &version.to_le_bytes(), &(body.len() as u64).to_le_bytes(), &body].concat();
         bytes.extend(xxh3_64(&bytes).to_le_bytes());
         bytes
     }
@@ -52,13 +62,18 @@ impl Model {
     /// Reads and validates a model file's contents.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, FileError> {
         let (version, body) = unwrap_body(bytes)?;
-        match version {
-            VERSION => {}
+        let with_origin = |((mut model, origin), rest): ((Self, Origin), _)| {
+            model.schema.origin = Some(origin);
+            (model, rest)
+        };
+        let decoded = match version {
+            1 => postcard::take_from_bytes(body),
+            VERSION => postcard::take_from_bytes(body).map(with_origin),
             0 => return Err(FileError::NotAModel),
             newer => return Err(FileError::Newer(newer)),
-        }
-        let (model, rest): (Self, _) = postcard::take_from_bytes(body)
-            .map_err(|error| FileError::Invalid(format!("its contents cannot be decoded ({error})")))?;
+        };
+        let (model, rest) =
+            decoded.map_err(|error| FileError::Invalid(format!("its contents cannot be decoded ({error})")))?;
         if !rest.is_empty() {
             return Err(FileError::Invalid(format!("{} bytes follow its contents", rest.len())));
         }
@@ -80,9 +95,13 @@ impl Model {
 
     /// Reads and validates a model file.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, FileError> {
-        let path = path.as_ref();
+        Self::load_with(path.as_ref(), Self::from_bytes)
+    }
+
+    /// Reads a file and has `decode` make a model of it. Any error names the path.
+    pub fn load_with(path: &Path, decode: fn(&[u8]) -> Result<Self, FileError>) -> Result<Self, FileError> {
         let unreadable = |source| FileError::Io { action: "read", path: path.to_owned(), source };
-        Self::from_bytes(&std::fs::read(path).map_err(unreadable)?).map_err(|error| error.in_file(path))
+        decode(&std::fs::read(path).map_err(unreadable)?).map_err(|error| error.in_file(path))
     }
 }
 

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Origin;
+
 /// A feature's position: the input columns come first, then the derived features.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct FeatureId(pub u32);
@@ -54,6 +56,9 @@ pub struct Input {
 pub struct Schema {
     /// One for each column.
     pub inputs: Vec<Input>,
+    /// The rules of the library that trained the model, if it was imported. The model file keeps them last.
+    #[serde(skip)]
+    pub origin: Option<Origin>,
 }
 
 /// A classifier's labels, in the order of its probability columns.

@@ -60,12 +60,20 @@ impl Split {
 pub struct Node {
     /// The question, unless this is a leaf.
     pub split: Option<Split>,
-    /// What a leaf adds to the margin. An inner node has the mean of its leaves, weighted by their rows.
+    /// What a leaf adds to the margin. An inner node has the mean of its leaves, weighted by their cover.
     pub value: f64,
     /// The training rows that reached the node.
     pub rows: u64,
     /// The sum of their hessians.
     pub hessian: f64,
+}
+
+impl Node {
+    /// How much of the training data reached the node: its rows, or its hessian in a model that counted no rows, as
+    /// XGBoost's do not.
+    pub fn cover(&self) -> f64 {
+        if self.rows > 0 { self.rows as f64 } else { self.hessian.max(0.0) }
+    }
 }
 
 /// A tree, with its root first.

@@ -45,7 +45,8 @@ fn finite(numbers: &[f64]) -> bool {
 impl Model {
     /// Checks that the model's parts fit together, in linear time. A valid model predicts without a panic.
     pub fn validate(&self) -> Result<(), FileError> {
-        let checks = [Self::check_features, Self::check_targets, Self::check_boosters, Self::check_records];
+        let checks =
+            [Self::check_features, Self::check_origin, Self::check_targets, Self::check_boosters, Self::check_records];
         checks.iter().try_for_each(|check| check(self)).map_err(FileError::Invalid)
     }
 
@@ -79,6 +80,19 @@ impl Model {
                 Ok(())
             }
             Derived::Levels(table) => self.check_table(table),
+        })
+    }
+
+    fn check_origin(&self) -> Checked {
+        let Some(origin) = &self.schema.origin else { return Ok(()) };
+        require!(origin.codings.is_sorted_by(|a, b| a.column < b.column), "its codings are repeated or out of order");
+        each("coding", &origin.codings, |coding| {
+            let count = self.level_count(coding.column)?;
+            require!(coding.positions.is_sorted_by(|a, b| a.0 < b.0), "its codes are repeated or out of order");
+            let mut positions = coding.positions.iter().map(|pair| pair.1).chain(coding.other);
+            require!(positions.clone().all(|at| u64::from(at) < count), "it has a level its column lacks");
+            require!(distinct(&mut positions), "two codes have the same level");
+            Ok(())
         })
     }
 

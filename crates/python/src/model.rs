@@ -78,12 +78,12 @@ impl PyModel {
 impl PyModel {
     #[new]
     fn from_bytes(py: Python<'_>, contents: &[u8]) -> PyResult<Self> {
-        work::inline(py, || Model::from_bytes(contents).map(Self::from).map_err(Raise::raise))
+        work::inline(py, || lodgepole::formats::from_bytes(contents).map(Self::from).map_err(Raise::raise))
     }
 
     #[staticmethod]
     fn load(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
-        work::inline(py, || Model::load(path).map(Self::from).map_err(Raise::raise))
+        work::inline(py, || lodgepole::formats::load(path).map(Self::from).map_err(Raise::raise))
     }
 
     fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {

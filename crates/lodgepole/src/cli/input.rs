@@ -74,7 +74,7 @@ pub fn name(path: &Path) -> String {
 }
 
 pub fn load_model(path: &Path) -> Result<Arc<Model>> {
-    Model::load(path).map(Arc::new).map_err(|error| Failure::Named(error.to_string()))
+    lodgepole_formats::load(path).map(Arc::new).map_err(|error| Failure::Named(error.to_string()))
 }
 
 pub fn load_predictor(path: &Path) -> Result<Predictor> {
@@ -108,7 +108,7 @@ impl Expected {
             Target { name: column.name.clone(), classes, threshold: None }
         };
         let inputs = examples.features.columns().iter().map(input).collect();
-        Self { schema: Schema { inputs }, targets: examples.targets.iter().map(target).collect() }
+        Self { schema: Schema { origin: None, inputs }, targets: examples.targets.iter().map(target).collect() }
     }
 
     /// Options for a file in which the targets and other roles have these names.

@@ -5,7 +5,7 @@ use lodgepole_model::*;
 use crate::sample::{NAN, category, cells, input, strings};
 
 fn bind(kind: InputKind, column: Column) -> Result<Vec<Option<f64>>, String> {
-    let schema = Schema { inputs: vec![input("c", kind)] };
+    let schema = Schema { origin: None, inputs: vec![input("c", kind)] };
     let bound = |column: Column| {
         let bound = schema.bind(&Table::new(vec![column.named("c")]).unwrap());
         bound.map(|bound| cells(&bound[0])).map_err(|error| error.to_string())
@@ -24,7 +24,7 @@ fn text(cells: &[&'static str]) -> Column<'static> {
 
 #[test]
 fn columns_match_by_name_or_else_by_position() {
-    let schema = Schema { inputs: vec![input("a", InputKind::Number), input("b", InputKind::Number)] };
+    let schema = Schema { origin: None, inputs: vec![input("a", InputKind::Number), input("b", InputKind::Number)] };
     let [a, b, c] = [("a", 1.0), ("b", 2.0), ("c", 3.0)].map(|(name, cell)| Column::numbers([cell]).named(name));
     let bind = |columns| schema.bind(&Table::new(columns).unwrap()).map_err(|error| error.to_string());
     let bound = bind(vec![b.clone(), c.clone(), a.clone()]).unwrap();

@@ -5,7 +5,7 @@ use lodgepole_model::*;
 use crate::sample::{self, NAN, cells, input};
 
 fn parts(zone: Option<&str>, seconds: f64) -> [Option<f64>; 4] {
-    let schema = Schema { inputs: vec![input("t", InputKind::Instant { zone: zone.map(String::from) })] };
+    let schema = Schema { origin: None, inputs: vec![input("t", InputKind::Instant { zone: zone.map(String::from) })] };
     [DatePart::Month, DatePart::Day, DatePart::Weekday, DatePart::Hour]
         .map(|part| cells(&Derived::Date(FeatureId(0), part).values(&[Arc::new(vec![seconds])], &schema)[0])[0])
 }

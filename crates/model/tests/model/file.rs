@@ -47,7 +47,7 @@ fn every_cut_and_every_changed_byte_is_an_error() {
 
 #[test]
 fn a_newer_version_asks_for_an_upgrade() {
-    assert!(fault(&seal(2, b"anything")).contains("version 2, and this Lodgepole reads up to 1: upgrade"));
+    assert!(fault(&seal(3, b"anything")).contains("version 3, and this Lodgepole reads up to 2: upgrade"));
 }
 
 /// Whether a body loads. If it does, everything that can be done with the model must return.

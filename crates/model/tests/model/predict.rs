@@ -58,7 +58,7 @@ fn a_very_deep_tree_needs_no_recursion() {
     let step = |at: u32| [fork(0, Condition::AtMost(at.into()), Missing::Right, 2 * at + 1, 1.0), leaf(at.into())];
     let trees = vec![Tree { nodes: (0..DEPTH).flat_map(step).chain([leaf(DEPTH.into())]).collect() }];
     let boosters = vec![Booster { weight: 1.0, base: vec![0.0], trees, curves: Vec::new() }];
-    let schema = Schema { inputs: vec![sample::input("x", InputKind::Number)] };
+    let schema = Schema { origin: None, inputs: vec![sample::input("x", InputKind::Number)] };
     let predictor =
         Predictor::new(Arc::new(Model { schema, derived: Vec::new(), boosters, ..sample::model() })).unwrap();
     let cells: Vec<f64> = (0..=DEPTH).step_by(5000).chain(250..260).map(f64::from).collect();

@@ -94,7 +94,7 @@ impl Random {
             Booster { weight: random.fraction(), base, trees, curves: Vec::new() }
         };
         Model {
-            schema: Schema { inputs: kinds.map(|(at, kind)| input(&at.to_string(), kind)).collect() },
+            schema: Schema { origin: None, inputs: kinds.map(|(at, kind)| input(&at.to_string(), kind)).collect() },
             derived: vec![
                 Derived::Date(FeatureId(INSTANT as u32), DatePart::Hour),
                 Derived::Levels(self.table(NUMBERS + 1, None)),

@@ -67,7 +67,7 @@ pub fn model() -> Model {
     let curves = vec![Curve { rows: "validation".into(), metric: "rmse".into(), values: vec![2.0, 1.5] }];
     let list = Value::List(vec![Value::Integer(-1), Value::Number(1.0), Value::Text("auto".into()), Value::None]);
     Model {
-        schema: Schema { inputs },
+        schema: Schema { origin: None, inputs },
         derived: vec![Derived::Date(FeatureId(3), DatePart::Weekday), Derived::Levels(pairs)],
         targets: vec![Target { name: Some("spend".into()), ..target(None) }],
         objective: Objective::Huber { delta: 1.5 },

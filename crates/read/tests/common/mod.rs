@@ -51,7 +51,7 @@ pub fn with(change: impl FnOnce(&mut ReadOptions)) -> ReadOptions {
 pub fn predicting(inputs: &[(&str, InputKind)], target: &str, classes: Option<Classes>) -> ReadOptions {
     let inputs = inputs.iter().map(|(name, kind)| Input { name: Some(name.to_string()), kind: kind.clone() });
     let model = Model {
-        schema: Schema { inputs: inputs.collect() },
+        schema: Schema { origin: None, inputs: inputs.collect() },
         derived: Vec::new(),
         targets: vec![Target { name: Some(target.into()), classes, threshold: None }],
         objective: Objective::SquaredError,

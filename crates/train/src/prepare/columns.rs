@@ -81,7 +81,7 @@ pub(super) fn schema(
         }
         Ok(input)
     })?;
-    Ok(Schema { inputs: in_column_order(held, inputs, context)? })
+    Ok(Schema { origin: None, inputs: in_column_order(held, inputs, context)? })
 }
 
 /// The cells of the input columns, each where it is held.
@@ -93,7 +93,7 @@ pub(super) struct Inputs<'a> {
 
 impl<'a> Inputs<'a> {
     pub fn bind(table: &Table<'a>, held: &[usize], schema: &Schema) -> Result<Self> {
-        let ours = Schema { inputs: held.iter().map(|&at| schema.inputs[at].clone()).collect() };
+        let ours = Schema { origin: None, inputs: held.iter().map(|&at| schema.inputs[at].clone()).collect() };
         let mut values = vec![Arc::new(Vec::<f64>::new()) as Arc<dyn Values>; schema.inputs.len()];
         held.iter().zip(ours.bind(table)?).for_each(|(&at, bound)| values[at] = bound);
         Ok(Self { held: held.to_vec(), values })

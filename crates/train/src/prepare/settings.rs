@@ -73,6 +73,10 @@ pub(super) fn holds_rows_out(job: &Job, rows: u64) -> Result<bool> {
 pub(super) fn given(job: &Job) -> Result<Params> {
     let (mut params, given) = (job.params.clone(), job.params.values());
     let Some(init) = &job.init else { return Ok(params) };
+    if init.schema.origin.as_ref().is_some_and(|origin| !origin.codings.is_empty()) {
+        let advice = "was imported with category codes, which new trees cannot share: give its margins as offsets";
+        return Err(unusable("init_model", advice));
+    }
     for (name, value) in given.iter().filter(|(name, _)| name.ends_with("_constraints")) {
         let earlier = init.parameters.iter().find(|(other, _)| other == name).map_or(&Value::None, |(_, value)| value);
         if *value != Value::None && value != earlier {

@@ -21,7 +21,7 @@ pub(super) fn title(role: &str, column: &Column) -> String {
 /// A column's cells, read as a model reads an input of this kind.
 fn read_as<'a>(role: &str, column: &Column<'a>, kind: InputKind) -> Result<Arc<dyn Values + 'a>> {
     let table = Table::new(vec![column.clone().named(column.name.as_deref().unwrap_or(role))])?;
-    let schema = Schema { inputs: vec![Input { name: table.columns()[0].name.clone(), kind }] };
+    let schema = Schema { origin: None, inputs: vec![Input { name: table.columns()[0].name.clone(), kind }] };
     let explain = |error| {
         let fault = match error {
             BindError::Kind { found, expected, .. } => format!("holds {found}: convert it to {expected}"),
