@@ -68,6 +68,8 @@ macro_rules! with_values {
     }};
 }
 
+pub(crate) use with_values;
+
 /// The narrowest width that holds codes below `count`.
 pub(crate) fn bits_for(count: usize) -> u8 {
     match count {

@@ -4,23 +4,33 @@
 //! however the table is divided.
 
 mod binned;
+mod builder;
+mod cocoding;
 mod codes;
-mod column;
 mod edges;
-mod layout;
 mod levels;
 mod panel;
+mod plan;
+mod recoding;
+mod router;
 mod shard;
+mod staging;
+mod store;
+mod workload;
 
-pub use binned::{Binned, FeatureBins, Source};
+pub use binned::{Binned, FeatureBins, Source, Storage};
+pub use builder::GroupSummary;
 pub use codes::{Codes, Encoding};
-pub use column::Router;
 pub use edges::{EdgeFinder, FoundEdges, Sample};
 pub use levels::{each_value, infer_input, levels_of, local_levels};
 use lodgepole_group::{Grid, GroupError};
 use lodgepole_kernels::{Backend, Interrupt, Interrupted, Team};
 pub use panel::Panel;
+pub use plan::{Costs, Strategy};
+pub use router::Router;
 pub use shard::{RowBlock, Shard};
+pub use store::Store;
+pub use workload::{Operation, Total, Workload};
 
 /// What a job runs on. None of it changes the model.
 #[derive(Clone, Copy)]
@@ -44,6 +54,12 @@ pub enum Halt {
     /// The job was asked to stop.
     #[error(transparent)]
     Interrupted(#[from] Interrupted),
+    /// Columns that do not fit in memory could not be put on disk.
+    #[error(
+        "the binned table does not fit memory_limit, and cannot be written to the temporary directory ({0}): \
+         make room there, set TMPDIR to another, or raise the limit"
+    )]
+    Spill(std::io::Error),
 }
 
 /// Cells are read this many at a time, which keeps a tile of a row-major table in the cache.

@@ -1,85 +1,104 @@
-//! Features that share a histogram, stored a row at a time, which is the form that histograms want.
+//! Features that share a histogram, and how each encoding fills it.
 
-use lodgepole_kernels::{Addends, Buffer, Code, CodeRows, ExceptionRows};
+use std::sync::Arc;
+
+use lodgepole_kernels::{Addends, Backend, Code, CodeRows, ExceptionRows, SCAN_LANES, Strip, fetch_ahead};
 use lodgepole_model::FeatureId;
 
-use crate::column::{BinColumn, with_code};
-use crate::layout::Plan;
-use crate::{Context, Shard, TILE};
+use crate::codes::with_values;
+use crate::router::with_reader;
+use crate::{Codes, Encoding};
 
-trait Encoding: Send + Sync {
-    /// Adds some rows of a block, and returns what `settle` needs to know of them.
-    fn accumulate(&self, block: usize, addends: Addends, used: &[usize], cells: &mut [i64]) -> i64;
-}
+/// The rows to add to a histogram, block by block.
+pub type Batch<'a> = &'a [Addends<'a>];
 
-impl<C: Code> Encoding for CodeRows<C> {
-    fn accumulate(&self, _block: usize, addends: Addends, used: &[usize], cells: &mut [i64]) -> i64 {
-        self.accumulate(addends, used, cells);
-        0
-    }
-}
-
-impl Encoding for Vec<ExceptionRows> {
-    fn accumulate(&self, block: usize, addends: Addends, _used: &[usize], cells: &mut [i64]) -> i64 {
-        self[block].accumulate(addends, cells)
-    }
+/// Stored cells that can fill a panel's histogram.
+pub(crate) trait Fill: Send + Sync {
+    /// See [`Panel::fill`].
+    fn fill(&self, panel: &Panel, batch: Batch, used: &[usize], cells: &mut [i64], backend: Backend);
 }
 
 /// Features that share a histogram, each in a lane of it.
 pub struct Panel {
-    /// The feature in each lane. There may be spare lanes after them.
+    /// The feature in each lane: numbers and then categories, each with the tallest first.
     pub features: Vec<FeatureId>,
-    /// The histogram's lanes.
-    pub lanes: usize,
-    /// The histogram's bins: the most that any of the features has.
-    pub bins: usize,
-    encoding: Box<dyn Encoding>,
-    /// Each lane's common bin, if the encoding leaves those out.
-    commons: Option<Vec<u8>>,
-}
-
-fn side_by_side<C: Code>(columns: &[&BinColumn], lanes: usize, shard: &Shard, context: Context) -> CodeRows<C> {
-    let mut codes = Buffer::<C>::zeroed(shard.rows() * lanes);
-    context.team.map(shard.split(&mut codes), |(block, codes)| {
-        for (first, tile) in block.rows.clone().step_by(TILE).zip(codes.chunks_mut(TILE * lanes)) {
-            for (lane, column) in columns.iter().enumerate() {
-                tile.chunks_exact_mut(lanes).zip(&column.codes()[first..]).for_each(|(row, &code)| row[lane] = code);
-            }
-        }
-    });
-    CodeRows::new(codes, lanes)
+    /// How many are numbers.
+    pub numbers: usize,
+    /// Where the lanes' bins are. A category with a panel to itself has no strips, but one cell after another.
+    pub strips: Vec<Strip>,
+    /// The histogram's cells.
+    pub cells: usize,
+    /// About how many cycles it takes to add a row.
+    pub row_cost: f64,
+    /// Each lane's cell for its common bin, if the encoding leaves those out.
+    pub(crate) commons: Vec<usize>,
+    pub(crate) stored: Arc<dyn Fill>,
 }
 
 impl Panel {
-    /// Encodes the columns of a plan's features.
-    pub(crate) fn new(plan: Plan, columns: &[&BinColumn], shard: &Shard, context: Context) -> Self {
-        let Plan { features, lanes, commons } = plan;
-        let bins = columns.iter().map(|column| column.bins).max().unwrap_or(0);
-        let encoding: Box<dyn Encoding> = if let Some(commons) = &commons {
-            let blocks = context.team.map(shard.blocks(), |block| {
-                let codes = columns.iter().map(|column| &column.codes()[block.rows.clone()]);
-                ExceptionRows::new(&codes.zip(commons.iter().copied()).collect::<Vec<_>>(), lanes)
-            });
-            Box::new(blocks)
-        } else {
-            with_code!(bins, C => Box::new(side_by_side::<C>(columns, lanes, shard, context)))
-        };
-        Self { features, lanes, bins, encoding, commons }
+    /// A lane's first cell, and how far apart its cells are.
+    pub fn lane(&self, lane: usize) -> (usize, usize) {
+        if self.strips.is_empty() { (0, 1) } else { (Strip::cell(&self.strips, lane, 0), SCAN_LANES) }
     }
 
-    /// Adds the words of some rows of some blocks to a histogram's cells, which must start at zero. Lanes other than
-    /// the `used` ones, which ascend, may be left out.
-    pub fn fill<'a>(
-        &self,
-        blocks: impl Iterator<Item = (usize, Addends<'a>)>,
-        used: &[usize],
-        cells: &mut [i64],
-        context: Context,
-    ) {
-        let added = blocks.map(|(block, addends)| self.encoding.accumulate(block, addends, used, cells));
-        let total = added.fold(0, i64::wrapping_add);
-        if let Some(commons) = &self.commons {
-            ExceptionRows::settle(&mut cells[..self.bins * self.lanes], self.lanes, commons, total, context.backend);
+    /// Adds the words of some rows to a histogram's cells, which must start at zero. Lanes other than the `used`
+    /// ones, which ascend, may be left out.
+    pub fn fill(&self, batch: Batch, used: &[usize], cells: &mut [i64], backend: Backend) {
+        self.stored.fill(self, batch, used, cells, backend);
+    }
+}
+
+impl<C: Code> Fill for CodeRows<C> {
+    fn fill(&self, _: &Panel, batch: Batch, used: &[usize], cells: &mut [i64], _: Backend) {
+        batch.iter().for_each(|&addends| self.accumulate(addends, used, cells));
+    }
+}
+
+impl<C: Code> Fill for ExceptionRows<C> {
+    fn fill(&self, panel: &Panel, batch: Batch, _: &[usize], cells: &mut [i64], backend: Backend) {
+        let total = batch.iter().map(|&addends| self.accumulate(addends, cells)).fold(0, i64::wrapping_add);
+        Strip::settle(&panel.strips, &panel.commons, total, cells, backend);
+    }
+}
+
+impl Fill for Codes {
+    fn fill(&self, panel: &Panel, batch: Batch, _: &[usize], cells: &mut [i64], _: Backend) {
+        let stride = panel.lane(0).1;
+        for &Addends { first, rows, words, .. } in batch {
+            with_reader!(self, first, code => for (at, &row) in rows.iter().enumerate() {
+                fetch_ahead(words, 1, rows, at);
+                let cell = &mut cells[code(row) as usize * stride];
+                *cell = cell.wrapping_add(words[usize::from(row)]);
+            });
         }
+    }
+}
+
+/// Groups of features, each with one code for every combination of its features' bins that occurs.
+///
+/// A row takes one add for each group, into a histogram of codes. That is then spread over the features' bins by a
+/// dictionary, which is itself a table of exceptions, with a row for each cell of the codes' histogram.
+pub(crate) struct Cocoded {
+    pub codes: Arc<CodeRows<u8>>,
+    /// 0, 1, 2, ...: a lane for each group.
+    pub lanes: Vec<usize>,
+    /// The cells of the codes' histogram.
+    pub cells: usize,
+    pub dictionary: ExceptionRows<u32>,
+}
+
+impl Fill for Cocoded {
+    fn fill(&self, panel: &Panel, batch: Batch, _: &[usize], cells: &mut [i64], backend: Backend) {
+        let (mut sums, mut occupied, mut count) = (vec![0; self.cells], vec![0; self.cells], 0);
+        batch.iter().for_each(|&addends| self.codes.accumulate(addends, &self.lanes, &mut sums));
+        for (cell, &sum) in sums.iter().enumerate() {
+            occupied[count] = cell as u16;
+            count += usize::from(sum != 0);
+        }
+        self.dictionary.accumulate(Addends { block: 0, first: 0, rows: &occupied[..count], words: &sums }, cells);
+        // Every row is in one of the first group's cells.
+        let first_strip = &sums[..self.codes.strips()[0].bins * SCAN_LANES];
+        let total = first_strip.iter().step_by(SCAN_LANES).fold(0, |total: i64, &sum| total.wrapping_add(sum));
+        Strip::settle(&panel.strips, &panel.commons, total, cells, backend);
     }
 }

@@ -2,8 +2,8 @@
 
 use bytemuck::Pod;
 
-use crate::Buffer;
 use crate::memory::prefetch;
+use crate::{Buffer, SCAN_LANES, Strip};
 
 /// How many rows ahead of its use a row is fetched.
 pub(crate) const AHEAD: usize = 24;
@@ -32,17 +32,19 @@ macro_rules! code {
 }
 code!(u8, u16, u32);
 
-/// The codes of several features, side by side in each row. The type proves that none reaches `bins`.
+/// The codes of several features, side by side in each row. The type proves that none leaves its strip.
 pub struct CodeRows<C> {
     codes: Buffer<C>,
     lanes: usize,
-    bins: usize,
+    strips: Vec<Strip>,
 }
 
 /// Some rows of a block, and what each row of that block adds to a histogram.
 #[derive(Clone, Copy)]
 pub struct Addends<'a> {
-    /// The position of the block's first row.
+    /// The block's number.
+    pub block: usize,
+    /// The position of its first row.
     pub first: usize,
     /// The rows, counted from `first`.
     pub rows: &'a [u16],
@@ -51,19 +53,38 @@ pub struct Addends<'a> {
 }
 
 impl<C: Code> CodeRows<C> {
-    /// Rows of `lanes` codes, which is 1, 8, 16 or 32.
-    pub fn new(codes: Buffer<C>, lanes: usize) -> Self {
-        assert!(matches!(lanes, 1 | 8 | 16 | 32));
-        let largest: u32 = codes.iter().fold(C::zeroed(), |largest, &code| largest.max(code)).into();
-        Self { codes, lanes, bins: largest as usize + 1 }
+    /// Rows of `lanes` codes, which is 8, 16 or 32, for a histogram of these strips. Lanes past them are never used.
+    pub fn new(codes: Buffer<C>, lanes: usize, strips: &[Strip]) -> Self {
+        assert!(matches!(lanes, 8 | 16 | 32) && strips.len() <= lanes / SCAN_LANES);
+        let (mut largest, (lines, rest)) = ([C::zeroed(); 64], codes.as_chunks::<64>());
+        lines.iter().for_each(|line| largest = std::array::from_fn(|at| largest[at].max(line[at])));
+        let fits = |(at, code): (usize, &C)| strips.get(at % lanes / SCAN_LANES).is_none_or(|s| code.bin() < s.bins);
+        assert!(largest.iter().chain(rest).enumerate().all(fits));
+        Self { codes, lanes, strips: strips.to_vec() }
     }
 
-    /// Adds each row's word to `cells[code * lanes + lane]`, for the `used` lanes, which ascend.
+    /// Every row's codes in turn, and how many a row has.
+    pub fn codes(&self) -> (&[C], usize) {
+        (&self.codes, self.lanes)
+    }
+
+    /// The strips of the histogram.
+    pub fn strips(&self) -> &[Strip] {
+        &self.strips
+    }
+
+    /// Moves the rows to disk.
+    pub fn spill(&mut self) -> std::io::Result<()> {
+        self.codes.spill()
+    }
+
+    /// Adds each row's word to the cell of its code, in each of the `used` lanes, which ascend.
     pub fn accumulate(&self, addends: Addends, used: &[usize], cells: &mut [i64]) {
+        assert!(used.iter().all(|lane| lane / SCAN_LANES < self.strips.len()));
         // A loop that is unrolled over the first few lanes takes a cycle a cell, and one over a list takes more.
         macro_rules! unrolled {
             ($($lanes:literal: $($count:literal)+;)+) => {
-                match (self.lanes, used.last().map(|last| last + 1).filter(|&count| count == used.len())) {
+                match (self.lanes, used.last().map(|last| last + 1).filter(|&count| used.iter().copied().eq(0..count))) {
                     $($(($lanes, Some($count)) => self.add_rows::<$lanes>(addends, cells, First::<$count>),)+)+
                     $(($lanes, _) => self.add_rows::<$lanes>(addends, cells, used),)+
                     _ => unreachable!("`new` checked the lanes"),
@@ -71,7 +92,6 @@ impl<C: Code> CodeRows<C> {
             };
         }
         unrolled! {
-            1: 1;
             8: 1 2 3 4 5 6 7 8;
             16: 9 10 11 12 13 14 15 16;
             32: 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32;
@@ -80,8 +100,11 @@ impl<C: Code> CodeRows<C> {
 
     #[inline(never)]
     fn add_rows<const LANES: usize>(&self, addends: Addends, cells: &mut [i64], lanes: impl Lanes) {
-        let Addends { first, rows, words } = addends;
-        assert!(cells.len() >= self.bins * LANES);
+        let Addends { first, rows, words, .. } = addends;
+        assert!(self.strips.iter().all(|strip| strip.first + strip.bins * SCAN_LANES <= cells.len()));
+        let firsts: [usize; 4] = std::array::from_fn(|at| self.strips.get(at).map_or(0, |strip| strip.first));
+        let cells = cells.as_mut_ptr();
+        let strips = firsts.map(|first| cells.wrapping_add(first));
         let codes = &self.codes.as_chunks::<LANES>().0[first..first + words.len()];
         let fetch = |row: u16| {
             prefetch(codes.as_ptr().wrapping_add(row.into()));
@@ -92,8 +115,10 @@ impl<C: Code> CodeRows<C> {
             fetch(rows[(at + AHEAD).min(rows.len() - 1)]);
             let (word, codes) = (words[usize::from(row)], &codes[usize::from(row)]);
             for lane in lanes.each().map(|lane| lane % LANES) {
-                // SAFETY: `new` found every code to be below `bins`, and `cells` has `bins` rows of `LANES`.
-                let cell = unsafe { cells.get_unchecked_mut(codes[lane].bin() * LANES + lane) };
+                let place = codes[lane].bin() * SCAN_LANES + lane % SCAN_LANES;
+                // SAFETY: `accumulate` found the lane to have a strip, `new` found each of its codes to be within
+                // that, and the strip is within `cells`.
+                let cell = unsafe { &mut *strips[lane / SCAN_LANES].add(place) };
                 *cell = cell.wrapping_add(word);
             }
         }
@@ -128,22 +153,19 @@ mod tests {
 
     #[test]
     fn histograms_match_a_plain_loop() {
-        for (lanes, used) in [(1, 1), (8, 0xff), (8, 0b101), (16, 0x3fff), (32, u32::MAX), (32, 0x8000_f00f)] {
-            let mut codes = Buffer::<u16>::zeroed(200 * lanes);
-            (0..).zip(codes.iter_mut()).for_each(|(at, code)| *code = Draw(0).with(at).below(300) as u16);
+        for (lanes, used) in [(8, 1), (8, 0xff), (8, 0b101), (16, 0x3fff), (32, u32::MAX), (32, 0x8000_f00f)] {
+            let heights: Vec<usize> = (0..lanes).map(|lane| 300 - 9 * lane).collect();
+            let (strips, mut codes) = (Strip::layout(&heights), Buffer::<u16>::zeroed(201 * lanes));
+            let code = |at: usize| Draw(0).with(at as u64).below(heights[at % lanes]) as u16;
+            codes.iter_mut().enumerate().for_each(|(at, stored)| *stored = code(at));
             let (rows, words): (Vec<u16>, Vec<i64>) = ((0..150).step_by(3).collect(), (-70..80).collect());
-            let mut expected = vec![0; 300 * lanes];
-            for (row, lane) in rows.iter().flat_map(|&row| (0..lanes).map(move |lane| (usize::from(row), lane))) {
-                expected[usize::from(codes[(50 + row) * lanes + lane]) * lanes + lane] +=
-                    words[row] * i64::from(used >> lane & 1);
-            }
-            let mut cells = vec![0; 300 * lanes];
             let used: Vec<usize> = (0..lanes).filter(|lane| used >> lane & 1 == 1).collect();
-            CodeRows::new(codes, lanes).accumulate(
-                Addends { first: 50, rows: &rows, words: &words },
-                &used,
-                &mut cells,
-            );
+            let [mut expected, mut cells] = [(); 2].map(|()| vec![0; Strip::cells(&strips)]);
+            for (row, lane) in rows.iter().flat_map(|&row| used.iter().map(move |&lane| (usize::from(row), lane))) {
+                expected[Strip::cell(&strips, lane, code((50 + row) * lanes + lane).into())] += words[row];
+            }
+            let addends = Addends { block: 0, first: 50, rows: &rows, words: &words };
+            CodeRows::new(codes, lanes, &strips).accumulate(addends, &used, &mut cells);
             assert_eq!(cells, expected);
         }
     }

@@ -1,128 +1,139 @@
 //! Features in which one bin is far the commonest, stored as the exceptions to it.
 //!
 //! A histogram adds each row to the cells of its exceptions alone. A common bin then gets what the other bins of its
-//! lane leave of the total.
+//! lane leave of the total, from [`crate::Strip::settle`].
+
+use std::ops::Range;
 
 use crate::codes::AHEAD;
 use crate::memory::prefetch;
-use crate::{Addends, Backend};
+use crate::{Addends, Buffer, Code, Team};
 
 /// A row's cells are stored and added this many at a time, so that the loop's length is easier to predict.
-const RUN: usize = 4;
+pub const RUN: usize = 4;
 
-/// One block's rows, each as the histogram cells of its exceptions. The type proves that none reaches `cells`.
-pub struct ExceptionRows {
-    /// Where each row's runs start, and where the last ends.
-    starts: Vec<u32>,
-    runs: Vec<[u16; RUN]>,
+/// Hears of some of one lane's exceptions: the lane's first cell, their rows within a block, and their bins.
+pub type Exceptions<'a> = &'a mut dyn FnMut(usize, &[u16], &[u32]);
+
+/// Rows, each as the histogram cells of its exceptions. The type proves that none reaches `cells`.
+pub struct ExceptionRows<C> {
+    /// For each block in turn, where each row's runs start within the block's, and where the last ends.
+    starts: Buffer<u32>,
+    runs: Buffer<C>,
+    /// Where each block's runs start.
+    blocks: Vec<usize>,
     cells: usize,
 }
 
-impl ExceptionRows {
-    /// The most cells that a histogram of exceptions can have.
-    pub const MOST_CELLS: usize = 1 << 16;
+impl<C: Code> ExceptionRows<C> {
+    /// From a function that lists a block's exceptions, which is called twice for each.
+    ///
+    /// A run's spare places name the `commons`, whose cells are settled anyway: various ones, so that adds do not queue.
+    pub fn new(
+        blocks: &[Range<usize>],
+        commons: &[usize],
+        team: &Team,
+        list: impl Fn(Range<usize>, Exceptions) + Sync,
+    ) -> Self {
+        let mut starts = Buffer::<u32>::zeroed(blocks.iter().map(|rows| rows.len() + 1).sum());
+        let mut rest = &mut starts[..];
+        let of_blocks = blocks.iter().map_while(|rows| Some((rows, rest.split_off_mut(..rows.len() + 1)?)));
+        let counted = team.map(of_blocks, |(rows, starts)| {
+            list(rows.clone(), &mut |_, rows, _| rows.iter().for_each(|&row| starts[usize::from(row) + 1] += 1));
+            (0..rows.len()).for_each(|row| starts[row + 1] = starts[row] + starts[row + 1].div_ceil(RUN as u32).max(1));
+            (rows, &*starts, starts[rows.len()] as usize)
+        });
 
-    /// From each feature's column of codes and its common bin, for a histogram with this many lanes.
-    pub fn new(columns: &[(&[u8], u8)], lanes: usize) -> Self {
-        let rows = columns.first().map_or(0, |(codes, _)| codes.len());
-        let cell = |lane: usize, bin: u8| u16::try_from(usize::from(bin) * lanes + lane).expect("within MOST_CELLS");
-        let mut counts = vec![0u16; rows];
-        for (codes, common) in columns {
-            counts.iter_mut().zip(*codes).for_each(|(count, code)| *count += u16::from(code != common));
-        }
-        let mut starts = vec![0; rows + 1];
-        (0..rows).for_each(|row| starts[row + 1] = starts[row] + u32::from(counts[row]).div_ceil(RUN as u32).max(1));
+        let firsts: Vec<usize> =
+            counted.iter().scan(0, |next, (.., runs)| Some(std::mem::replace(next, *next + runs))).collect();
+        let mut runs = Buffer::<C>::zeroed(RUN * counted.iter().map(|(.., runs)| runs).sum::<usize>());
+        let mut rest = &mut runs[..];
+        let of_blocks = counted.iter().map_while(|block| Some((block, rest.split_off_mut(..RUN * block.2)?)));
+        let spares: Vec<C> = commons.iter().cycle().take(251).map(|&cell| C::truncate(cell as u32)).collect();
+        let largest = team.map(of_blocks, |(&(rows, starts, _), places)| {
+            places.chunks_mut(spares.len()).for_each(|places| places.copy_from_slice(&spares[..places.len()]));
+            let mut next: Vec<usize> = starts.iter().map(|&start| start as usize * RUN).collect();
+            list(rows.clone(), &mut |first, rows, bins| {
+                for (&row, &bin) in rows.iter().zip(bins) {
+                    let next = &mut next[usize::from(row)];
+                    places[*next] = C::truncate(first as u32 + bin * crate::SCAN_LANES as u32);
+                    *next += 1;
+                }
+            });
+            places.iter().fold(C::zeroed(), |largest, &place| largest.max(place)).bin()
+        });
+        Self { starts, runs, blocks: firsts, cells: largest.into_iter().max().map_or(0, |last| last + 1) }
+    }
 
-        // Spare places name common bins, whose cells `settle` overwrites: various ones, so that adds do not queue.
-        let commons = columns.iter().enumerate().map(|(lane, &(_, common))| cell(lane, common));
-        let mut places: Vec<u16> = commons.cycle().take(starts[rows] as usize * RUN).collect();
-        let (mut next, mut found): (Vec<usize>, _) =
-            (starts.iter().map(|&start| start as usize * RUN).collect(), vec![0; rows]);
-        for (lane, &(codes, common)) in columns.iter().enumerate() {
-            let mut count = 0;
-            for (row, &code) in codes.iter().enumerate() {
-                found[count] = row as u32;
-                count += usize::from(code != common);
-            }
-            for row in found[..count].iter().map(|&row| row as usize) {
-                places[next[row]] = cell(lane, codes[row]);
-                next[row] += 1;
-            }
-        }
-        let cells = places.iter().max().map_or(0, |&last| usize::from(last) + 1);
-        Self { starts, runs: places.as_chunks().0.to_vec(), cells }
+    /// The memory that the rows take.
+    pub fn bytes(&self) -> usize {
+        size_of_val(&self.starts[..]) + size_of_val(&self.runs[..])
+    }
+
+    /// Moves the rows to disk.
+    pub fn spill(&mut self) -> std::io::Result<()> {
+        self.starts.spill()?;
+        self.runs.spill()
     }
 
     /// Adds each row's word to the cells of its exceptions, and returns the sum of the words.
+    #[inline(never)]
     pub fn accumulate(&self, addends: Addends, cells: &mut [i64]) -> i64 {
-        let Addends { rows, words, .. } = addends;
+        let Addends { block, first, rows, words } = addends;
         assert!(cells.len() >= self.cells);
+        let (starts, runs) = (&self.starts[first + block..], &self.runs.as_chunks::<RUN>().0[self.blocks[block]..]);
         let mut total = 0i64;
         for (at, &row) in rows.iter().enumerate() {
             let ahead = |by: usize| usize::from(rows[(at + by).min(rows.len() - 1)]);
-            prefetch(self.starts.as_ptr().wrapping_add(ahead(AHEAD)));
+            prefetch(starts.as_ptr().wrapping_add(ahead(AHEAD)));
             prefetch(words.as_ptr().wrapping_add(ahead(AHEAD)));
-            prefetch(self.runs.as_ptr().wrapping_add(self.starts[ahead(AHEAD / 2)] as usize));
+            let soon = runs.as_ptr().wrapping_add(starts[ahead(AHEAD / 2)] as usize);
+            prefetch(soon);
+            prefetch(soon.wrapping_byte_add(64));
             let (row, word) = (usize::from(row), words[usize::from(row)]);
             total = total.wrapping_add(word);
-            for run in &self.runs[self.starts[row] as usize..self.starts[row + 1] as usize] {
-                for &place in run {
+            for run in &runs[starts[row] as usize..starts[row + 1] as usize] {
+                for place in run {
                     // SAFETY: `new` found every place to be below `self.cells`, and `cells` has as many.
-                    let cell = unsafe { cells.get_unchecked_mut(usize::from(place)) };
+                    let cell = unsafe { cells.get_unchecked_mut(place.bin()) };
                     *cell = cell.wrapping_add(word);
                 }
             }
         }
         total
     }
-
-    /// Gives each lane's common bin its sum, once all rows are added and their words come to `total`.
-    pub fn settle(cells: &mut [i64], lanes: usize, commons: &[u8], total: i64, backend: Backend) {
-        let places = || commons.iter().enumerate().map(|(lane, &common)| usize::from(common) * lanes + lane);
-        places().for_each(|place| cells[place] = 0);
-        let mut left = vec![total; lanes];
-        backend.vectorize(
-            #[inline(always)]
-            || {
-                for bin in cells.chunks_exact(lanes) {
-                    for (left, &cell) in left.iter_mut().zip(bin) {
-                        *left = left.wrapping_sub(cell);
-                    }
-                }
-            },
-        );
-        places().zip(left).for_each(|(place, left)| cells[place] = left);
-    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Draw;
+    use crate::{Draw, Strip};
 
     #[test]
     fn histograms_match_a_plain_loop() {
-        for (features, lanes, share) in [(1, 8, 0.1), (3, 8, 0.0), (37, 40, 0.2), (16, 16, 1.0)] {
-            let commons: Vec<u8> = (0..features).map(|lane| lane % 5).collect();
-            let code = |lane: u8, draw: Draw| if draw.unit() < share { draw.with(0).below(5) as u8 } else { lane % 5 };
-            let codes: Vec<Vec<u8>> = (0..features)
-                .map(|lane| (0..90).map(|row| code(lane, Draw(lane.into()).with(row))).collect())
-                .collect();
+        for (features, share) in [(1, 0.1), (3, 0.0), (37, 0.2), (16, 1.0)] {
+            let strips = Strip::layout(&vec![5; features]);
+            let cell = |lane: usize, bin: usize| Strip::cell(&strips, lane, bin);
+            let bin = |lane: usize, row: usize| {
+                let draw = Draw(lane as u64).with(row as u64);
+                if draw.unit() < share { draw.with(0).below(5) } else { lane % 5 }
+            };
+            let commons: Vec<usize> = (0..features).map(|lane| cell(lane, lane % 5)).collect();
+            let stored = ExceptionRows::<u16>::new(&[0..30, 30..120], &commons, &Team::new(2), |rows, hear| {
+                for (lane, row) in (0..features).flat_map(|lane| rows.clone().map(move |row| (lane, row))) {
+                    if bin(lane, row) != lane % 5 {
+                        hear(cell(lane, 0), &[(row - rows.start) as u16], &[bin(lane, row) as u32]);
+                    }
+                }
+            });
             let (rows, words): (Vec<u16>, Vec<i64>) = ((0..90).step_by(2).collect(), (-40..50).collect());
-            let mut expected = vec![0; 5 * lanes];
-            for (lane, codes) in codes.iter().enumerate() {
-                rows.iter()
-                    .map(|&row| usize::from(row))
-                    .for_each(|row| expected[usize::from(codes[row]) * lanes + lane] += words[row]);
+            let [mut expected, mut cells] = [(); 2].map(|()| vec![0; Strip::cells(&strips)]);
+            for (lane, row) in (0..features).flat_map(|lane| rows.iter().map(move |&row| (lane, usize::from(row)))) {
+                expected[cell(lane, bin(lane, 30 + row))] += words[row];
             }
-            let stored =
-                ExceptionRows::new(&codes.iter().map(Vec::as_slice).zip(commons.clone()).collect::<Vec<_>>(), lanes);
-            for backend in Backend::available() {
-                let mut cells = vec![0; 5 * lanes];
-                let total = stored.accumulate(Addends { first: 0, rows: &rows, words: &words }, &mut cells);
-                ExceptionRows::settle(&mut cells, lanes, &commons, total, backend);
-                assert_eq!(cells, expected);
-            }
+            let total = stored.accumulate(Addends { block: 1, first: 30, rows: &rows, words: &words }, &mut cells);
+            Strip::settle(&strips, &commons, total, &mut cells, crate::Backend::available()[0]);
+            assert_eq!(cells, expected);
         }
     }
 }

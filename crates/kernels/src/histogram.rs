@@ -8,34 +8,28 @@ use crate::{Backend, GradientSum, Packing};
 #[repr(C, align(64))]
 struct CacheLine([i64; 8]);
 
-/// Sums laid out `[bin][lane]`, a lane being a feature, so that the search for a split runs across lanes.
+/// Sums in cells that are laid out as [`crate::Strip`]s, or as the bins of one feature.
 ///
 /// A node within its packing's capacity keeps one packed word a cell. A larger one has three planes of cells: its
 /// gradients, hessians and counts.
 #[derive(Default)]
 pub struct Histogram {
     lines: Vec<CacheLine>,
-    lanes: usize,
     /// The layout of the words, unless there are three planes.
     pub(crate) packing: Option<Packing>,
 }
 
 impl Histogram {
-    /// Makes this an empty histogram of the given shape, packed or not, keeping its memory.
-    pub fn reset(&mut self, bins: usize, lanes: usize, packing: Option<Packing>) {
+    /// Makes this an empty histogram of this many cells, packed or not, keeping its memory.
+    pub fn reset(&mut self, cells: usize, packing: Option<Packing>) {
         self.lines.clear();
-        self.lines.resize((bins * lanes).div_ceil(8) * if packing.is_some() { 1 } else { 3 }, CacheLine([0; 8]));
-        (self.lanes, self.packing) = (lanes, packing);
+        self.lines.resize(cells.div_ceil(8) * if packing.is_some() { 1 } else { 3 }, CacheLine([0; 8]));
+        self.packing = packing;
     }
 
     /// Whether a cell is one word.
     pub fn is_packed(&self) -> bool {
         self.packing.is_some()
-    }
-
-    /// The number of lanes.
-    pub fn lanes(&self) -> usize {
-        self.lanes
     }
 
     /// The packed words, or the three planes in turn. Histograms of one shape merge by adding these.
@@ -50,10 +44,31 @@ impl Histogram {
         bytemuck::cast_slice_mut(&mut self.lines)
     }
 
-    /// One feature's bins.
+    /// One feature's bins, which are `stride` apart from cell `first` on.
     #[inline]
-    pub fn lane(&self, lane: usize) -> Lane<'_> {
-        Lane { words: &self.words()[lane..], stride: self.lanes, plane: self.words().len() / 3, packing: self.packing }
+    pub fn lane(&self, (first, stride): (usize, usize)) -> Lane<'_> {
+        Lane { words: &self.words()[first..], stride, plane: self.words().len() / 3, packing: self.packing }
+    }
+
+    /// The words in a cell.
+    pub fn planes(&self) -> usize {
+        if self.is_packed() { 1 } else { 3 }
+    }
+
+    /// Copies out the first bins of a [`Histogram::lane`], plane by plane.
+    pub fn copy_lane(&self, (first, stride): (usize, usize), out: &mut [i64]) {
+        let (cells, bins) = (self.words().len() / self.planes(), out.len() / self.planes());
+        for (plane, out) in self.words().chunks(cells).zip(out.chunks_mut(bins)) {
+            out.iter_mut().enumerate().for_each(|(bin, word)| *word = plane[first + bin * stride]);
+        }
+    }
+
+    /// The reverse of [`Histogram::copy_lane`].
+    pub fn set_lane(&mut self, (first, stride): (usize, usize), words: &[i64]) {
+        let (cells, bins) = (self.words().len() / self.planes(), words.len() / self.planes());
+        for (plane, words) in self.words_mut().chunks_mut(cells).zip(words.chunks(bins)) {
+            words.iter().enumerate().for_each(|(bin, &word)| plane[first + bin * stride] = word);
+        }
     }
 
     /// Adds a histogram of the same shape, which must be packed if this one is.
@@ -141,8 +156,8 @@ mod tests {
         let bound = Bound { each: 100, total: u64::MAX };
         let packing = Packing::fitting(bound, bound);
         let (mut part, mut whole) = (Histogram::default(), Histogram::default());
-        part.reset(2, 8, Some(packing));
-        whole.reset(2, 8, None);
+        part.reset(16, Some(packing));
+        whole.reset(16, None);
         part.words_mut()[11] = packing.pack(-100, 99) * packing.capacity() as i64;
         for backend in Backend::available().into_iter().cycle().take(200_001) {
             whole.add(&part, backend);
@@ -150,6 +165,6 @@ mod tests {
         whole.subtract(&part, Backend::available()[0]);
         let rows = 200_000 * packing.capacity() as i64;
         assert!(rows > 1 << 32);
-        assert_eq!(whole.lane(3).get(1), GradientSum { gradient: -100 * rows, hessian: 99 * rows, rows });
+        assert_eq!(whole.lane((3, 8)).get(1), GradientSum { gradient: -100 * rows, hessian: 99 * rows, rows });
     }
 }

@@ -1,11 +1,13 @@
-//! Large zeroed arrays.
+//! Large arrays, in memory or on disk.
 
+use std::io::{self, Write};
 use std::ops::{Deref, DerefMut};
 
 use bytemuck::Pod;
 use memmap2::MmapMut;
 
-const HUGE_PAGE: usize = 2 << 20;
+/// From this size an array has pages of its own, which go back to the system as soon as it is dropped.
+const LEAST_MAPPED: usize = 32 << 10;
 
 /// A zeroed array that asks for huge pages if it is large, since rows are fetched from all over it.
 pub struct Buffer<T>(Storage<T>);
@@ -19,15 +21,29 @@ impl<T: Pod> Buffer<T> {
     /// An array of `len` zeros.
     pub fn zeroed(len: usize) -> Self {
         let bytes = len * size_of::<T>();
-        if bytes >= HUGE_PAGE
+        if bytes >= LEAST_MAPPED
             && let Ok(map) = MmapMut::map_anon(bytes)
         {
             // This is only advice, and the memory serves without it.
             #[cfg(target_os = "linux")]
-            let _ = map.advise(memmap2::Advice::HugePage);
+            if bytes >= 2 << 20 {
+                let _ = map.advise(memmap2::Advice::HugePage);
+            }
             return Self(Storage::Mapped(map));
         }
         Self(Storage::Heap(vec![T::zeroed(); len]))
+    }
+
+    /// Moves the values to an unnamed temporary file, whose pages the system keeps in memory only while it has room.
+    /// They are written and not stored through the map, so that a full disk is an error and not a signal.
+    pub fn spill(&mut self) -> io::Result<()> {
+        if size_of_val(&self[..]) >= LEAST_MAPPED {
+            let mut file = tempfile::tempfile()?;
+            file.write_all(bytemuck::cast_slice(self))?;
+            // SAFETY: the file has no name and its one handle is closed here, so only this map can change it.
+            self.0 = Storage::Mapped(unsafe { MmapMut::map_mut(&file) }?);
+        }
+        Ok(())
     }
 
     /// Room for `len` values, whatever they now are.
@@ -63,6 +79,19 @@ impl<T: Pod> DerefMut for Buffer<T> {
             Storage::Mapped(bytes) => bytemuck::cast_slice_mut(bytes),
         }
     }
+}
+
+impl<T: Pod> AsRef<[u8]> for Buffer<T> {
+    fn as_ref(&self) -> &[u8] {
+        bytemuck::cast_slice(self)
+    }
+}
+
+/// Asks for the item that a list of rows will need a little after its `at`th, where each row has `stride` items.
+#[inline(always)]
+pub fn fetch_ahead<T>(items: &[T], stride: usize, rows: &[u16], at: usize) {
+    let row = rows.get(at + crate::codes::AHEAD).map_or(0, |&row| usize::from(row));
+    prefetch(items.as_ptr().wrapping_add(row * stride));
 }
 
 /// Asks for the cache line at `address`, which need not be valid.

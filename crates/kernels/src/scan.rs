@@ -5,7 +5,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, f64x8, i64x8};
 
-use crate::{Backend, GradientSum, Histogram};
+use crate::{Backend, GradientSum, Histogram, Strip};
 
 /// The number of features that one scan covers.
 pub const SCAN_LANES: usize = 8;
@@ -60,10 +60,8 @@ impl Limits {
 pub struct Scan<'a> {
     /// The node's histogram.
     pub histogram: &'a Histogram,
-    /// The first lane, a multiple of eight.
-    pub first_lane: usize,
-    /// The most bins that any of the lanes has.
-    pub bins: usize,
+    /// The lanes.
+    pub strip: Strip,
     /// The node's totals.
     pub total: GradientSum,
     /// What its children must satisfy.
@@ -76,15 +74,18 @@ pub struct Scan<'a> {
 }
 
 impl Scan<'_> {
-    /// Each lane's highest score and the first threshold that has it. The score is -∞ if none is allowed.
-    pub fn best(&self, backend: Backend) -> [(f64, usize); SCAN_LANES] {
+    /// Each lane's greatest gain beyond `hurdle` and the first threshold that has it, unless none reaches `floor`.
+    /// The gain is -∞ if no threshold is allowed.
+    #[inline]
+    pub fn best(&self, hurdle: f64, floor: f64, backend: Backend) -> Option<[(f64, usize); SCAN_LANES]> {
         dispatch!(backend.level, simd => {
             let (mut best, mut best_bin) = (f64x8::splat(simd, f64::NEG_INFINITY), i64x8::splat(simd, 0));
             self.each_threshold(simd, #[inline(always)] |bin, score| {
                 best_bin = score.simd_gt(best).select(i64x8::splat(simd, bin as i64), best_bin);
                 best = best.max(score);
             });
-            std::array::from_fn(|lane| (best[lane], best_bin[lane] as usize))
+            let gains = best - hurdle;
+            gains.simd_ge(floor).any_true().then(|| std::array::from_fn(|lane| (gains[lane], best_bin[lane] as usize)))
         })
     }
 
@@ -99,13 +100,13 @@ impl Scan<'_> {
     #[inline(always)]
     fn each_threshold<S: Simd>(&self, simd: S, visit: impl FnMut(usize, f64x8<S>)) {
         let cells = self.histogram.words().as_chunks::<SCAN_LANES>().0;
-        let (first, stride) = (self.first_lane / SCAN_LANES, self.histogram.lanes() / SCAN_LANES);
+        let first = self.strip.first / SCAN_LANES;
         if let Some(packing) = self.histogram.packing {
             let (below_gradient, below_hessian) = packing.masks();
             self.sweep(
                 simd,
                 #[inline(always)]
-                |bin| [i64x8::load_array_ref(simd, &cells[bin * stride + first])],
+                |bin| [i64x8::load_array_ref(simd, &cells[first + bin])],
                 #[inline(always)]
                 |[word]| {
                     let hessian = (word & below_gradient).cast_unsigned() >> packing.hessian_shift;
@@ -119,7 +120,7 @@ impl Scan<'_> {
                 simd,
                 #[inline(always)]
                 |bin| {
-                    let at = bin * stride + first;
+                    let at = first + bin;
                     let [gradient, hessian, rows] = [&cells[at], &cells[plane + at], &cells[2 * plane + at]];
                     [
                         i64x8::load_array_ref(simd, gradient),
@@ -146,7 +147,7 @@ impl Scan<'_> {
         let mut with_missing = load(0);
         let any_missing = unpack(with_missing)[2].simd_gt(0).any_true();
         let this = *self;
-        for bin in 1..self.bins {
+        for bin in 1..self.strip.bins {
             let cell = load(bin);
             for word in 0..WORDS {
                 left[word] += cell[word];
@@ -202,22 +203,22 @@ mod tests {
         let bound = Bound { each: 100, total: u64::MAX };
         let packing = Packing::fitting(bound, bound);
         let (mut packed, mut planes, mut total) = (Histogram::default(), Histogram::default(), 0);
-        packed.reset(20, 16, Some(packing));
+        packed.reset(320, Some(packing));
         for row in (0..200).map(|row| Draw(seed).with(row)) {
             let word = packing.pack(row.below(200) as i32 - 100, row.with(99).below(100) as i32);
             total += word;
             for lane in 0..16 {
                 let bin = row.with(lane as u64).below(20).max(seed as usize % 2);
-                packed.words_mut()[bin * 16 + lane] += word;
+                packed.words_mut()[Strip::cell(&Strip::layout(&[20; 16]), lane, bin)] += word;
             }
         }
-        planes.reset(20, 16, None);
+        planes.reset(320, None);
         planes.add(&packed, Backend::available()[0]);
         ([packed, planes], packing.unpack(total))
     }
 
     fn plain(scan: &Scan, lane: usize, bin: usize) -> f64 {
-        let cell = |bin| scan.histogram.lane(scan.first_lane + lane).get(bin);
+        let cell = |bin| scan.histogram.lane((scan.strip.first + lane, SCAN_LANES)).get(bin);
         let left = (1..=bin).map(cell).fold(GradientSum::default(), |a, b| a + b);
         let score = |left| scan.limits.split_score(left, scan.total - left, scan.directions[lane]);
         [left, left + cell(0)].into_iter().filter_map(score).fold(f64::NEG_INFINITY, f64::max)
@@ -236,12 +237,14 @@ mod tests {
             };
             let limits = if constrained { Limits { alpha: 30.0, bounds: [-0.1, 0.2], ..free } } else { free };
             let directions = std::array::from_fn(|lane| if constrained { (lane % 3) as f64 - 1.0 } else { 0.0 });
-            let scan = |histogram| Scan { histogram, first_lane: 8, bins: 20, total, limits, directions, constrained };
-            let first = scan(&histograms[0]).best(Backend::available()[0]);
+            let strip = Strip { first: 160, bins: 20 };
+            let scan = |histogram| Scan { histogram, strip, total, limits, directions, constrained };
+            let first = scan(&histograms[0]).best(0.0, 0.0, Backend::available()[0]).unwrap();
             for (scan, backend) in
                 histograms.iter().map(scan).flat_map(|scan| Backend::available().into_iter().map(move |b| (scan, b)))
             {
-                assert_eq!(scan.best(backend), first);
+                assert_eq!(scan.best(0.0, 0.0, backend), Some(first));
+                assert_eq!(scan.best(0.0, 1e300, backend), None);
                 let mut gains = [[0.0; SCAN_LANES]; 20];
                 scan.add_gains(1.0, &mut gains, backend);
                 for (lane, bin) in (0..SCAN_LANES).flat_map(|lane| (1..20).map(move |bin| (lane, bin))) {

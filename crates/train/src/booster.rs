@@ -138,6 +138,7 @@ impl Booster {
                     learning_rate,
                     draw: draw.with(output as u64),
                     leaf_batch: shared.leaf_batch,
+                    cached_nodes: shared.prepared.budget.cached_nodes,
                 };
                 workspace.learning.reset(lists.iter().map(Lists::learning));
                 let Some(tree) = grow(seedling, workspace, context)? else { return Ok(None) };

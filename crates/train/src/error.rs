@@ -49,6 +49,7 @@ impl From<Halt> for TrainError {
         match halt {
             Halt::Group(error) => error.into(),
             Halt::Interrupted(error) => error.into(),
+            Halt::Spill(_) => Self::Input(halt.to_string()),
         }
     }
 }

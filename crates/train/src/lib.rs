@@ -13,6 +13,7 @@ mod grow;
 mod job;
 mod loss;
 pub mod params;
+mod plan;
 mod prepare;
 mod scoring;
 mod shared;
@@ -24,5 +25,8 @@ pub use error::TrainError;
 pub use job::{
     CallerError, CustomMetric, CustomObjective, Event, Examples, Job, Observer, Roles, Score, Task, Trained,
 };
+pub use lodgepole_data::{Strategy, Workload};
 pub use params::{ParamError, Params};
+pub use plan::{Plan, Step, StoredGroup, plan};
+pub use prepare::{Budget, expected_workload};
 pub use trainer::{Seat, State, Trainer, fit, fit_at};

@@ -119,7 +119,7 @@ impl<'a> Shared<'a> {
     ) -> Result<Vec<R>> {
         let (rows, count) = (self.prepared.training.shard().rows(), items.len());
         let side_by_side = match rows {
-            _ if count == 1 => 0,
+            _ if count == 1 || !self.prepared.budget.side_by_side => 0,
             ..4096 => count,
             4096..1_000_000 => count - count % context.team.threads(),
             _ => 0,

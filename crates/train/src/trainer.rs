@@ -1,9 +1,10 @@
 //! Training as a state that is advanced a round at a time.
 
 use std::ops::{ControlFlow, Range};
+use std::sync::Arc;
 use std::time::Instant;
 
-use lodgepole_data::Context;
+use lodgepole_data::{Context, GroupSummary, Strategy, Workload};
 use lodgepole_group::Grid;
 use lodgepole_kernels::{Backend, Team};
 use lodgepole_model::Curve;
@@ -26,12 +27,28 @@ pub struct Seat<'a> {
     pub grid: Grid<'a>,
     /// The rows of the whole table that the job's examples are, ascending.
     pub rows: Vec<Range<u64>>,
-    /// The columns of the whole table that the job's features are.
+    /// The columns of the whole table that the job's features are, and that this participant searches.
     pub columns: Vec<usize>,
+    /// More columns, which come after those in the job's features. Others search them, and this participant only
+    /// divides rows by them. A split on a column that everyone has needs no exchange of rows' directions.
+    pub mirrored: Vec<usize>,
+    /// The workload to plan this shard's encodings for, or else the job's own.
+    pub workload: Option<Workload>,
+    /// How its encodings are chosen.
+    pub strategy: Strategy,
     /// The instruction set.
     pub backend: Backend,
     /// The most leaves to expand in a step. It must be the same for all participants.
     pub leaf_batch: Option<usize>,
+}
+
+/// The strategy that `LODGEPOLE_PLAN` names, or else the planner.
+fn strategy_from_env() -> Result<Strategy> {
+    let asked = std::env::var("LODGEPOLE_PLAN").unwrap_or_default();
+    let found = Strategy::NAMED.into_iter().find(|(name, _)| asked.is_empty() || *name == asked);
+    let names = Strategy::NAMED.map(|(name, _)| name).join(", ");
+    let unknown = || TrainError::Input(format!("LODGEPOLE_PLAN is {asked:?}: unset it, or use one of {names}"));
+    found.map(|(_, strategy)| strategy).ok_or_else(unknown)
 }
 
 impl Seat<'_> {
@@ -43,6 +60,9 @@ impl Seat<'_> {
             grid: Grid::SOLO,
             rows,
             columns: (0..features.columns().len()).collect(),
+            mirrored: Vec::new(),
+            workload: None,
+            strategy: strategy_from_env()?,
             backend: Backend::from_env()?,
             leaf_batch: None,
         })
@@ -84,6 +104,11 @@ impl<'a> Trainer<'a> {
             .map(|(fold, shape)| Booster::new(fold, shape, settings.learning_rate, &shared, context))
             .collect::<Result<_>>()?;
         Ok(Self { job, seat, team, shared, boosters, round: 0 })
+    }
+
+    /// How this participant stores its share of the first fold's table.
+    pub fn storage(&self) -> &[Arc<GroupSummary>] {
+        self.shared.prepared.training.tables[0].summary().0
     }
 
     /// What has been learned so far.

@@ -27,7 +27,7 @@ impl Grower<'_> {
         &self,
         leaves: &[Leaf],
         histograms: &[&Histogram],
-        lane: usize,
+        lane: (usize, usize),
         levels: usize,
     ) -> (f64, Test) {
         let rules = self.seedling.rules;

@@ -1,9 +1,11 @@
 //! Which features a split may use, and what constraints it must keep.
 
 use lodgepole_data::FeatureBins;
+use lodgepole_group::Group;
 use lodgepole_kernels::Draw;
 use lodgepole_model::FeatureId;
 
+use super::exchange::{Place, slices};
 use super::{Seedling, Shape};
 
 /// The limits on how each feature is used.
@@ -52,6 +54,10 @@ pub(super) struct Sampled {
     features: Vec<FeatureId>,
     /// For each of this participant's panels, the lanes that are in use.
     pub lanes: Vec<Vec<usize>>,
+    /// Those of them that this participant searches.
+    pub owned: Vec<Vec<usize>>,
+    /// What each holder of other rows owns, if there are any.
+    pub slices: Vec<Vec<Place>>,
 }
 
 /// Keeps a share of the features, and at least one.
@@ -73,7 +79,7 @@ fn mask(features: &[FeatureId], seedling: &Seedling) -> Vec<bool> {
 }
 
 impl Sampled {
-    pub fn for_tree(seedling: &Seedling) -> Self {
+    pub fn for_tree(seedling: &Seedling, across_rows: &dyn Group) -> Self {
         let usable = (0..).zip(seedling.table.bins()).filter(|(_, bins)| !matches!(bins, FeatureBins::Unused));
         let mut features: Vec<_> = usable.map(|(feature, _)| FeatureId(feature)).collect();
         let withheld = &seedling.constraints.withheld[usize::from(seedling.rules.shape == Shape::Symmetric)];
@@ -81,7 +87,14 @@ impl Sampled {
         sample(&mut features, seedling.rules.colsample_bytree, seedling.draw.named("colsample_bytree"));
         let mask = mask(&features, seedling);
         let used = |lanes: &[FeatureId]| (0..lanes.len()).filter(|&lane| mask[lanes[lane].index()]).collect();
-        Self { features, lanes: seedling.table.panels().iter().map(|panel| used(&panel.features)).collect() }
+        let lanes: Vec<Vec<usize>> = seedling.table.panels().iter().map(|panel| used(&panel.features)).collect();
+        if across_rows.is_solo() {
+            return Self { features, owned: lanes.clone(), lanes, slices: Vec::new() };
+        }
+        let (slices, mut owned) = (slices(seedling.table, &lanes, across_rows.size()), vec![Vec::new(); lanes.len()]);
+        slices[across_rows.rank()].iter().for_each(|place| owned[place.panel].push(place.lane));
+        owned.iter_mut().for_each(|lanes| lanes.sort_unstable());
+        Self { features, lanes, owned, slices }
     }
 
     /// Whether a node may use each feature, unless it may use all of the tree's.

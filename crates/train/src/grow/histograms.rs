@@ -5,11 +5,12 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use lodgepole_kernels::{Addends, Histogram};
 
-use super::{Grower, Rounded};
+use super::{Grower, Rounded, exchange};
 use crate::error::Result;
 
-/// A thread's part of a node must have this many rows to pay for merging its histogram.
-const LEAST_PART_ROWS: usize = 1024;
+/// A thread's part of a node must take this many cycles, and this many for each cell, to pay for merging it.
+const LEAST_PART_CYCLES: f64 = 16_000.0;
+const LEAST_PART_CYCLES_A_CELL: f64 = 4.0;
 
 /// Histograms that are free for reuse: for each panel, the unpacked and the packed.
 #[derive(Default)]
@@ -25,7 +26,14 @@ impl Spares {
     }
 
     fn give_one(&self, panel: usize, histogram: Histogram) {
-        self.of(panel)[usize::from(histogram.is_packed())].push(histogram);
+        if !histogram.words().is_empty() {
+            self.of(panel)[usize::from(histogram.is_packed())].push(histogram);
+        }
+    }
+
+    /// Frees all that are spare.
+    pub fn clear(&self) {
+        (0..self.0.len()).for_each(|panel| *self.of(panel) = Default::default());
     }
 
     /// Takes back a node's histograms.
@@ -42,8 +50,8 @@ pub(super) struct Family {
 }
 
 impl Family {
-    pub fn root() -> Self {
-        Self { built: 0, sibling: None, inherited: Vec::new() }
+    pub fn of(node: usize) -> Self {
+        Self { built: node, sibling: None, inherited: Vec::new() }
     }
 
     pub fn members(&self) -> impl Iterator<Item = usize> + use<> {
@@ -65,8 +73,8 @@ impl Grower<'_> {
         let shape = &self.seedling.table.panels()[panel];
         let mut histogram = self.spares.of(panel)[usize::from(packed)].pop().unwrap_or_default();
         // A panel with no feature in this tree keeps its place, but has no cells.
-        let bins = if self.features.lanes[panel].is_empty() { 0 } else { shape.bins };
-        histogram.reset(bins, shape.lanes, packed.then_some(self.rounded.packing));
+        let cells = if self.features.lanes[panel].is_empty() { 0 } else { shape.cells };
+        histogram.reset(cells, packed.then_some(self.rounded.packing));
         histogram
     }
 
@@ -77,10 +85,15 @@ impl Grower<'_> {
         let fill = |words: &[i64], runs: &[(usize, &[u16])], histogram: &mut Histogram| {
             let addends = runs.iter().map(|&(at, rows)| {
                 let block = &table.shard().blocks()[at].rows;
-                (at, Addends { first: block.start, rows, words: &words[block.clone()] })
+                Addends { block: at, first: block.start, rows, words: &words[block.clone()] }
             });
             if !used.is_empty() && self.context.interrupt.check().is_ok() {
-                table.panels()[panel].fill(addends, used, histogram.words_mut(), self.context);
+                table.panels()[panel].fill(
+                    &addends.collect::<Vec<_>>(),
+                    used,
+                    histogram.words_mut(),
+                    self.context.backend,
+                );
             }
         };
         let runs = blocks.flat_map(|at| self.rows.of(at, node).chunks(capacity).map(move |rows| (at, rows)));
@@ -114,13 +127,17 @@ impl Grower<'_> {
     /// Where the panels alone cannot keep the threads evenly busy, builds the larger nodes in parts, by blocks.
     /// A group always builds here, as it has to add everyone's histograms before it can go on.
     fn build_parts(&self, families: &[Family], tasks: &mut [Task]) {
-        let (threads, panels) = (self.context.team.threads(), self.seedling.table.panels().len());
+        let (threads, panels) = (self.context.team.threads(), self.seedling.table.panels());
         let (blocks, solo) = (self.seedling.table.shard().blocks().len(), self.context.grid.across_rows.is_solo());
-        let most = if panels % threads == 0 || panels >= 4 * threads { 1 } else { threads.min(blocks) };
+        let costliest = panels.iter().map(|panel| panel.row_cost).fold(0.0, f64::max);
+        let are_even = panels.len() % threads == 0 && panels.iter().all(|panel| panel.row_cost > 0.8 * costliest);
+        let are_many = panels.iter().map(|panel| panel.row_cost).sum::<f64>() >= 4.0 * threads as f64 * costliest;
+        let most = if are_even || are_many { 1 } else { threads.min(blocks) };
         let mut parts = Vec::new();
         for (at, task) in tasks.iter().enumerate() {
-            let node = families[task.family].built;
-            let count = most.min(self.rows.count(node) / LEAST_PART_ROWS).max(1);
+            let (node, panel) = (families[task.family].built, &panels[task.panel]);
+            let least = LEAST_PART_CYCLES.max(LEAST_PART_CYCLES_A_CELL * panel.cells as f64);
+            let count = most.min((self.rows.count(node) as f64 * panel.row_cost / least) as usize).max(1);
             if count > 1 || !solo {
                 parts.extend(
                     (0..count).map(|part| (blocks * part / count..blocks * (part + 1) / count, at, node, task.panel)),
@@ -146,32 +163,28 @@ impl Grower<'_> {
     /// Adds the other participants' histograms to ours, in one exchange.
     fn exchange(&self, families: &[Family], tasks: &mut [Task]) -> Result<()> {
         self.context.team.map(&mut *tasks, |task| task.built = Some(self.merged(task, families[task.family].built)));
-        let mut words = tasks.iter().flat_map(|task| &task.built).map(Histogram::words).collect::<Vec<_>>().concat();
-        self.context.interrupt.check()?;
-        self.context.grid.across_rows.sum(&mut words)?;
-        let mut rest = &words[..];
-        for ours in tasks.iter_mut().flat_map(|task| &mut task.built).map(Histogram::words_mut) {
-            let (sums, later) = rest.split_at(ours.len());
-            ours.copy_from_slice(sums);
-            rest = later;
-        }
-        Ok(())
+        let mut built: Vec<_> = tasks.iter_mut().flat_map(|task| &mut task.built).collect();
+        exchange::add_up(&mut built, &self.features.slices, self.seedling.table, self.context)
     }
 
-    /// Gives each family's members their histograms. `visit` sees each panel's while it is still in the cache of the
-    /// thread that made it.
+    /// Gives each family's members their histograms of some panels, which in a group must be all. `visit` sees each
+    /// while it is still in the cache of the thread that made it.
     pub(super) fn build<T: Send>(
         &mut self,
         mut families: Vec<Family>,
+        panels: Range<usize>,
         visit: impl Fn(&Self, usize, usize, &Histogram) -> Option<T> + Sync,
     ) -> Result<Vec<T>> {
         // Panel by panel, so that a thread keeps to the same panels from step to step.
-        let mut inherited: Vec<_> =
-            families.iter_mut().map(|family| std::mem::take(&mut family.inherited).into_iter()).collect();
         let mut tasks = Vec::new();
-        for panel in 0..self.seedling.table.panels().len() {
-            let task = |(family, inherited)| Task { panel, family, built: None, parts: Vec::new(), inherited };
-            tasks.extend(inherited.iter_mut().map(Iterator::next).enumerate().map(task));
+        for panel in panels {
+            tasks.extend(families.iter_mut().enumerate().map(|(family, Family { inherited, .. })| Task {
+                panel,
+                family,
+                built: None,
+                parts: Vec::new(),
+                inherited: inherited.get_mut(panel).map(std::mem::take),
+            }));
         }
         self.build_parts(&families, &mut tasks);
         if !self.context.grid.across_rows.is_solo() {
@@ -180,17 +193,19 @@ impl Grower<'_> {
         let done = self.context.team.map(tasks, |mut task| {
             let Family { built: node, sibling, .. } = families[task.family];
             let panel = task.panel;
-            let finish = |node, histogram| (node, visit(self, panel, node, &histogram), histogram);
+            let finish = |node, histogram| (node, panel, visit(self, panel, node, &histogram), histogram);
             let built = finish(node, self.merged(&mut task, node));
             let sibling = sibling.zip(task.inherited).map(|(sibling, mut histogram)| {
-                histogram.subtract(&built.2, self.context.backend);
+                histogram.subtract(&built.3, self.context.backend);
                 finish(sibling, histogram)
             });
             [Some(built), sibling]
         });
         self.context.interrupt.check()?;
-        let keep = |(node, found, histogram): (usize, _, _)| {
-            self.nodes[node].histograms.push(histogram);
+        let keep = |(node, panel, found, histogram): (usize, usize, _, _)| {
+            let histograms = &mut self.nodes[node].histograms;
+            histograms.resize_with(panel, Histogram::default);
+            histograms.push(histogram);
             found
         };
         Ok(done.into_iter().flatten().flatten().filter_map(keep).collect())

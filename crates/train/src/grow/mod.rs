@@ -4,7 +4,9 @@
 //! those. Which leaves make up a batch affects speed alone, since [`order`] keeps only the expansions that growing
 //! one leaf at a time would have made.
 
+mod bits;
 mod categories;
+mod exchange;
 mod features;
 mod histograms;
 mod leaves;
@@ -83,6 +85,8 @@ pub(crate) struct Seedling<'a> {
     pub draw: Draw,
     /// The most leaves to expand in a step, or else what suits the table.
     pub leaf_batch: Option<usize>,
+    /// How many nodes' packed histograms there is room for.
+    pub cached_nodes: usize,
 }
 
 /// A node of the tree in the making.
@@ -94,7 +98,7 @@ struct Node {
     /// The values, in integer steps, that constraints leave to its leaves.
     bounds: [f64; 2],
     reach: Reach,
-    /// One for each panel, while the node may yet be split.
+    /// One for each panel, while the node may yet be split and there is room.
     histograms: Vec<Histogram>,
     /// Its best split, and the sums that would go left. Once it is expanded, `Split::left` is its left child.
     best: Option<(Split, GradientSum)>,
@@ -128,7 +132,7 @@ pub(crate) fn grow(seedling: Seedling, workspace: &mut Workspace, context: Conte
     let (draw, reach) = (seedling.draw, Reach::default());
     let root =
         Node { sum: rounded.total, depth: 0, draw, bounds: [-cap, cap], reach, histograms: Vec::new(), best: None };
-    let features = features::Sampled::for_tree(&seedling);
+    let features = features::Sampled::for_tree(&seedling, context.grid.across_rows);
     let mut grower = Grower { seedling, rounded, features, nodes: vec![root], rows: learning, spares, context };
     let kept = match seedling.rules.shape {
         Shape::BestFirst => grower.best_first(),
@@ -182,7 +186,7 @@ impl Grower<'_> {
     }
 
     /// The histograms that the children of these nodes need: the smaller child's is built, and its sibling's is
-    /// what that leaves of the parent's.
+    /// what that leaves of the parent's, if that was kept.
     fn families(&mut self, parents: &[usize]) -> Vec<Family> {
         let mut families = Vec::new();
         for &parent in parents {
@@ -190,7 +194,11 @@ impl Grower<'_> {
                 Some(mut children) if children.iter().any(|&child| self.can_split(child)) => {
                     children.sort_by_key(|&child| self.nodes[child].sum.rows);
                     let inherited = std::mem::take(&mut self.nodes[parent].histograms);
-                    families.push(Family { built: children[0], sibling: Some(children[1]), inherited });
+                    if inherited.is_empty() {
+                        families.extend(children.into_iter().filter(|&child| self.can_split(child)).map(Family::of));
+                    } else {
+                        families.push(Family { built: children[0], sibling: Some(children[1]), inherited });
+                    }
                 }
                 _ => self.release(parent),
             }
@@ -198,9 +206,10 @@ impl Grower<'_> {
         families
     }
 
-    /// Agrees with the holders of the other columns on the best answer to each question, and gives it to the nodes
+    /// Agrees with the owners of the other features on the best answer to each question, and gives it to the nodes
     /// that asked.
     fn adopt(&mut self, questions: &[Question], choices: Vec<Option<Choice>>) -> Result<()> {
+        let choices = self.context.grid.across_rows.reduce_each(choices, Choice::better)?;
         let choices = self.context.grid.across_columns.reduce_each(choices, Choice::better)?;
         for (question, choice) in questions.iter().zip(choices) {
             for (position, &node) in question.nodes.iter().enumerate() {

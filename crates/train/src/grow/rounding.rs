@@ -41,8 +41,12 @@ pub(super) struct Noise {
 }
 
 impl Noise {
+    pub fn is_silent(&self) -> bool {
+        self.strength == 0.0
+    }
+
     pub fn blur(&self, gain: f64, draw: Draw) -> f64 {
-        if self.strength == 0.0 {
+        if self.is_silent() {
             return gain;
         }
         gain * math::exp(self.strength * draw.normal()) + self.strength * self.chance * draw.with(0).normal()

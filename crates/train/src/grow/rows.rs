@@ -7,6 +7,8 @@ use lodgepole_group::GroupError;
 use lodgepole_kernels::partition;
 use lodgepole_model::{Split, Tree};
 
+use super::bits::{Bits, directions};
+
 /// With fewer rows than this, handing blocks to other threads costs more than it saves.
 const LEAST_SHARED_ROWS: usize = 2048;
 
@@ -19,6 +21,9 @@ struct BlockRows {
 }
 
 impl BlockRows {
+    fn of(&self, node: usize) -> &[u16] {
+        &self.rows[self.nodes[node].clone()]
+    }
     /// Divides a node's rows by a function that moves the left child's to the front and counts them.
     fn divide(&mut self, node: usize, split: &Split, arrange: impl FnOnce(&mut [u16], &mut [u16]) -> usize) {
         let (range, left) = (self.nodes[node].clone(), split.left as usize);
@@ -48,8 +53,7 @@ impl RowSets {
 
     /// A node's rows in one block.
     pub fn of(&self, block: usize, node: usize) -> &[u16] {
-        let block = &self.blocks[block];
-        &block.rows[block.nodes[node].clone()]
+        self.blocks[block].of(node)
     }
 
     /// The number of rows that this participant has in a node.
@@ -66,49 +70,58 @@ impl RowSets {
 
     /// Divides each of these leaves between the children that its split names.
     pub fn split(&mut self, splits: &[(usize, &Split)], table: &Binned, context: Context) -> Result<(), GroupError> {
+        let is_told = |split: &Split| table.must_tell(split.feature, context);
         let held: Vec<_> =
             splits.iter().filter_map(|&(node, split)| Some((node, split, table.router(split)?))).collect();
-        let divide = |(rows, block): (&mut BlockRows, &RowBlock)| {
+        let work = splits.iter().map(|(node, _)| self.count(*node)).sum();
+        let told = self.each_block(table.shard(), work, context, |rows, _, block| {
+            let mut told = Vec::new();
             for (node, split, router) in &held {
+                let before = (is_told(split) && table.searches(split.feature)).then(|| rows.of(*node).to_vec());
                 rows.divide(*node, split, |rows, scratch| router.partition(block, rows, scratch, context.backend));
+                told.extend(before.map(|before| directions(&before, rows.of(split.left as usize))));
             }
-        };
-        let work: usize = held.iter().map(|(node, ..)| self.count(*node)).sum();
-        let blocks = self.blocks.iter_mut().zip(table.shard().blocks());
-        if work < LEAST_SHARED_ROWS {
-            blocks.for_each(divide);
-        } else {
-            context.team.map(blocks, divide);
-        }
-        if context.grid.across_columns.is_solo() {
+            told
+        });
+        if !splits.iter().any(|(_, split)| is_told(split)) {
             return Ok(());
         }
 
-        // The holder of a split's column tells the others where each row went.
-        let told: Vec<_> = held.iter().map(|(node, split, _)| (*node, self.directions(split))).collect();
-        for (node, bits) in context.grid.across_columns.gather(told)?.into_iter().flatten() {
-            if let Some((_, split)) = splits.iter().find(|(at, split)| *at == node && table.router(split).is_none()) {
-                let mut bits = bits.into_iter().flat_map(|byte| (0..8).map(move |bit| byte >> bit & 1 == 1));
-                for block in &mut self.blocks {
-                    block.divide(node, split, |rows, scratch| partition(rows, scratch, |_| bits.next() == Some(true)));
-                }
-            }
+        // The participant that searches a split's column tells the others where each row went, in a bit.
+        let tellers = held.iter().filter(|(_, split, _)| is_told(split) && table.searches(split.feature));
+        let joined =
+            |(at, (node, ..)): (usize, &(usize, _, _))| (*node, Bits::join(told.iter().map(|block| &block[at])));
+        let heard = context.grid.across_columns.gather(tellers.enumerate().map(joined).collect::<Vec<_>>())?.concat();
+        let mut unknown = Vec::new();
+        for &(node, split) in splits.iter().filter(|(node, _)| held.iter().all(|(ours, ..)| ours != node)) {
+            let bits = heard.iter().find(|(at, bits)| *at == node && bits.len() == self.count(node));
+            let (_, bits) = bits.ok_or_else(|| GroupError::OutOfStep("nobody said how a node's rows divide".into()))?;
+            let firsts =
+                self.blocks.iter().scan(0, |next, block| Some(std::mem::replace(next, *next + block.of(node).len())));
+            unknown.push((node, split, bits, firsts.collect::<Vec<_>>()));
         }
+        self.each_block(table.shard(), work, context, |rows, at, _| {
+            for (node, split, bits, firsts) in &unknown {
+                let mut places = firsts[at]..;
+                rows.divide(*node, split, |rows, scratch| {
+                    partition(rows, scratch, |_| places.next().is_some_and(|at| bits.get(at)))
+                });
+            }
+        });
         Ok(())
     }
 
-    /// A bit for each row of a node that was just split, in the rows' order: whether it went left.
-    fn directions(&self, split: &Split) -> Vec<u8> {
-        let mut went_left = Vec::new();
-        for block in 0..self.blocks.len() {
-            let [mut left, mut right] = [0, 1].map(|side| self.of(block, split.left as usize + side));
-            while !left.is_empty() || !right.is_empty() {
-                let is_left = right.first().is_none_or(|other| left.first().is_some_and(|row| row < other));
-                if is_left { &mut left } else { &mut right }.split_off_first();
-                went_left.push(is_left);
-            }
-        }
-        went_left.chunks(8).map(|bits| bits.iter().rev().fold(0, |byte, &bit| byte << 1 | u8::from(bit))).collect()
+    /// Works on each block, with the other threads if there are enough rows to divide.
+    fn each_block<R: Send>(
+        &mut self,
+        shard: &Shard,
+        rows: usize,
+        context: Context,
+        work: impl Fn(&mut BlockRows, usize, &RowBlock) -> R + Sync,
+    ) -> Vec<R> {
+        let blocks = self.blocks.iter_mut().zip(shard.blocks()).enumerate();
+        let work = |(at, (rows, block)): (usize, (&mut BlockRows, &RowBlock))| work(rows, at, block);
+        if rows < LEAST_SHARED_ROWS { blocks.map(work).collect() } else { context.team.map(blocks, work) }
     }
 
     /// Sends the rows of node 0 down a finished tree, a level at a time, and adds its leaves to their margins.

@@ -1,7 +1,7 @@
 //! Finding the best split of one leaf, or the best that a level of leaves can share.
 
-use lodgepole_data::FeatureBins;
-use lodgepole_kernels::{Draw, GradientSum, Histogram, Lane, Limits, SCAN_LANES, Scan};
+use lodgepole_data::{FeatureBins, Panel};
+use lodgepole_kernels::{Draw, GradientSum, Histogram, Lane, Limits, SCAN_LANES, Scan, Strip};
 use lodgepole_model::{Condition, FeatureId, Missing, Split};
 use serde::{Deserialize, Serialize};
 
@@ -34,6 +34,9 @@ pub(super) enum Test {
     /// These bins go left.
     Among(Vec<usize>),
 }
+
+/// The best feature so far: its merit and number, its lane, and its test.
+type Leader = ((f64, FeatureId), usize, Test);
 
 /// What a shared split does to one leaf.
 #[derive(Clone, Serialize, Deserialize)]
@@ -90,32 +93,36 @@ impl Grower<'_> {
 
     /// The best answer among one panel's features, given each leaf's histogram of that panel.
     pub(super) fn search(&self, question: &Question, panel: usize, histograms: &[&Histogram]) -> Option<Choice> {
-        let (table, used) = (self.seedling.table, &self.features.lanes[panel]);
-        let mut best: Option<((f64, FeatureId), usize, Test)> = None;
-        let features = &table.panels()[panel].features;
-        for lanes in used.chunk_by(|a, b| a / SCAN_LANES == b / SCAN_LANES) {
-            let first_lane = lanes[0] - lanes[0] % SCAN_LANES;
-            let allowed = lanes.iter().map(|&lane| (lane, features[lane]));
-            let allowed =
-                allowed.filter(|(_, feature)| question.allowed.as_ref().is_none_or(|allowed| allowed[feature.index()]));
-            let features = &features[first_lane..features.len().min(first_lane + SCAN_LANES)];
-            let mut thresholds = None;
-            for (lane, feature) in allowed {
-                let (gain, test) = match &table.bins()[feature.index()] {
-                    FeatureBins::Levels(levels) => {
-                        self.best_levels(&question.leaves, histograms, lane, *levels as usize)
-                    }
-                    _ => {
-                        let scan = || self.best_thresholds(&question.leaves, histograms, first_lane, features);
-                        let (gain, bin) = thresholds.get_or_insert_with(scan)[lane - first_lane];
-                        (gain, Test::UpTo(bin))
-                    }
-                };
+        let (table, owned) = (self.seedling.table, &self.features.owned[panel]);
+        let (panel, mut best) = (&*table.panels()[panel], None::<Leader>);
+        let is_allowed =
+            |&lane: &usize| question.allowed.as_ref().is_none_or(|allowed| allowed[panel.features[lane].index()]);
+        let consider = |best: &mut Option<Leader>, lane: usize, (gain, test): (f64, Test)| {
+            if gain > 0.0 {
+                let feature = panel.features[lane];
                 let rank = (self.rounded.noise.blur(gain, question.draw.with(2 + u64::from(feature.0))), feature);
-                if gain > 0.0 && best.as_ref().is_none_or(|(best, ..)| beats(rank, *best)) {
-                    best = Some((rank, lane, test));
+                if best.as_ref().is_none_or(|(best, ..)| beats(rank, *best)) {
+                    *best = Some((rank, lane, test));
                 }
             }
+        };
+        let (numbers, categories) = owned.split_at(owned.partition_point(|&lane| lane < panel.numbers));
+        for lanes in
+            numbers.chunk_by(|a, b| a / SCAN_LANES == b / SCAN_LANES).filter(|lanes| lanes.iter().any(is_allowed))
+        {
+            // Without noise, a strip is of no interest unless it matches the best so far.
+            let floor = best.as_ref().filter(|_| self.rounded.noise.is_silent()).map_or(0.0, |((gain, _), ..)| *gain);
+            if let Some(found) = self.best_thresholds(&question.leaves, histograms, panel, lanes[0] / SCAN_LANES, floor)
+            {
+                for lane in lanes.iter().copied().filter(is_allowed) {
+                    let (gain, bin) = found[lane % SCAN_LANES];
+                    consider(&mut best, lane, (gain, Test::UpTo(bin)));
+                }
+            }
+        }
+        for lane in categories.iter().copied().filter(is_allowed) {
+            let levels = table.bins()[panel.features[lane].index()].count() - 1;
+            consider(&mut best, lane, self.best_levels(&question.leaves, histograms, panel.lane(lane), levels));
         }
 
         let ((merit, feature), lane, test) = best?;
@@ -126,8 +133,9 @@ impl Grower<'_> {
                 Condition::OneOf(bins.iter().filter_map(|&bin| (bin as u32).checked_sub(1)).collect())
             }
         };
-        let outcome =
-            |(leaf, histogram): (&Leaf, &&Histogram)| self.outcome(leaf, histogram.lane(lane), feature, &test);
+        let outcome = |(leaf, histogram): (&Leaf, &&Histogram)| {
+            self.outcome(leaf, histogram.lane(panel.lane(lane)), feature, &test)
+        };
         Some(Choice {
             merit,
             feature,
@@ -136,36 +144,45 @@ impl Grower<'_> {
         })
     }
 
-    /// Each lane's best threshold, and what it gains beyond the leaves' hurdles.
+    /// The best threshold of each lane of a strip and what it gains beyond the leaves' hurdles, unless all are known
+    /// to gain less than `floor`.
+    #[inline]
     fn best_thresholds(
         &self,
         leaves: &[Leaf],
         histograms: &[&Histogram],
-        first_lane: usize,
-        features: &[FeatureId],
-    ) -> [(f64, usize); SCAN_LANES] {
+        panel: &Panel,
+        strip: usize,
+        floor: f64,
+    ) -> Option<[(f64, usize); SCAN_LANES]> {
         let (constraints, backend) = (self.seedling.constraints, self.context.backend);
-        let numbers = features.iter().map(|feature| &self.seedling.table.bins()[feature.index()]);
-        let bins =
-            numbers.filter(|bins| matches!(bins, FeatureBins::Edges(_))).map(FeatureBins::count).max().unwrap_or(0);
-        let directions =
-            std::array::from_fn(|lane| features.get(lane).map_or(0.0, |&feature| constraints.direction(feature)));
+        let (numbers, mut strip) = (&panel.features[strip * SCAN_LANES..panel.numbers], panel.strips[strip]);
+        if numbers.len() < SCAN_LANES {
+            // The first number is the tallest, and any categories after them may be taller.
+            strip = Strip { bins: self.seedling.table.bins()[numbers[0].index()].count(), ..strip };
+        }
+        let mut directions = [0.0; SCAN_LANES];
+        if !constraints.directions.is_empty() {
+            directions
+                .iter_mut()
+                .zip(numbers)
+                .for_each(|(direction, &feature)| *direction = constraints.direction(feature));
+        }
         let rules = self.seedling.rules;
         let constrained =
             !constraints.directions.is_empty() || rules.reg_alpha > 0.0 || rules.max_delta_step.is_finite();
         let scan = |leaf: &Leaf, histogram| Scan {
             histogram,
-            first_lane,
-            bins,
+            strip,
             total: leaf.sum,
             limits: leaf.limits,
             directions,
             constrained,
         };
         if let ([leaf], [histogram]) = (leaves, histograms) {
-            return scan(leaf, histogram).best(backend).map(|(score, bin)| (score - leaf.hurdle, bin));
+            return scan(leaf, histogram).best(leaf.hurdle, floor, backend);
         }
-        let mut gains = vec![[0.0; SCAN_LANES]; bins];
+        let mut gains = vec![[0.0; SCAN_LANES]; strip.bins];
         leaves
             .iter()
             .zip(histograms)
@@ -176,7 +193,7 @@ impl Grower<'_> {
                 *best = std::hint::select_unpredictable(gain > best.0, (gain, bin), *best);
             }
         }
-        best
+        Some(best)
     }
 
     fn outcome(&self, leaf: &Leaf, lane: Lane, feature: FeatureId, test: &Test) -> Option<Outcome> {

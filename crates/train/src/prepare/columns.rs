@@ -11,7 +11,7 @@ use super::apart;
 use crate::error::{Result, unusable};
 use crate::grow::Constraints;
 use crate::params::ColumnRef;
-use crate::{Params, TrainError};
+use crate::{Params, Seat, TrainError};
 
 /// A column's position, which must exist.
 fn position(parameter: &'static str, column: &ColumnRef, names: &[Option<String>]) -> Result<usize> {
@@ -45,21 +45,21 @@ fn in_column_order<T: serde::Serialize + serde::de::DeserializeOwned>(
 /// The logical types of all columns, given those at the `held` positions. A model to continue from fixes the
 /// types, and its categories gain the new levels.
 pub(super) fn schema(
-    table: &Table,
+    columns: &[Column],
     held: &[usize],
     params: &Params,
     init: Option<&Model>,
     context: Context,
 ) -> Result<Schema> {
-    let names = in_column_order(held, table.columns().iter().map(|column| column.name.clone()).collect(), context)?;
+    let names = in_column_order(held, columns.iter().map(|column| column.name.clone()).collect(), context)?;
     let listed =
         params.categorical_features.iter().flatten().map(|column| position("categorical_features", column, &names));
-    let listed = listed.collect::<Result<Vec<_>>>()?;
+    let listed = listed.collect::<Result<rustc_hash::FxHashSet<_>>>()?;
     let known = init.map(|init| &init.schema.inputs);
     if known.is_some_and(|known| known.len() != names.len()) {
         return Err(TrainError::Input("the model to continue from has other columns: give it the same ones".into()));
     }
-    let inputs = apart(table.columns().iter().zip(held), context, |(column, &at), context| {
+    let inputs = apart(columns.iter().zip(held), context, |(column, &at), context| {
         let known = known.map(|known| &known[at]);
         let categorical = listed.contains(&at) || known.is_some_and(|known| !known.kind.levels().is_empty());
         let mut kind = infer_input(column, categorical, context)?;
@@ -87,16 +87,23 @@ pub(super) fn schema(
 /// The cells of the input columns, each where it is held.
 pub(super) struct Inputs<'a> {
     held: Vec<usize>,
+    /// Those that are held only to divide rows by.
+    mirrored: Vec<usize>,
     /// One for each of the schema's inputs. Those that are held elsewhere are empty until they are fetched.
     pub values: Vec<Arc<dyn Values + 'a>>,
 }
 
 impl<'a> Inputs<'a> {
-    pub fn bind(table: &Table<'a>, held: &[usize], schema: &Schema) -> Result<Self> {
-        let ours = Schema { origin: None, inputs: held.iter().map(|&at| schema.inputs[at].clone()).collect() };
+    pub fn bind(table: &Table<'a>, seat: &Seat, schema: &Schema) -> Result<Self> {
+        let positions = || seat.columns.iter().chain(&seat.mirrored).copied();
+        let ours = positions().map(|at| schema.inputs.get(at).cloned()).collect::<Option<_>>();
+        let ours = Schema {
+            origin: None,
+            inputs: ours.ok_or_else(|| TrainError::Input("a mirrored column is not in the table".into()))?,
+        };
         let mut values = vec![Arc::new(Vec::<f64>::new()) as Arc<dyn Values>; schema.inputs.len()];
-        held.iter().zip(ours.bind(table)?).for_each(|(&at, bound)| values[at] = bound);
-        Ok(Self { held: held.to_vec(), values })
+        positions().zip(ours.bind(table)?).for_each(|(at, bound)| values[at] = bound);
+        Ok(Self { held: seat.columns.clone(), mirrored: seat.mirrored.clone(), values })
     }
 
     pub fn holds(&self, column: FeatureId) -> bool {
@@ -105,9 +112,10 @@ impl<'a> Inputs<'a> {
 
     /// The held columns as features.
     pub fn sources(&self, schema: &Schema) -> impl Iterator<Item = Source<'a>> {
-        self.held.iter().map(|&at| {
+        let columns = self.held.iter().map(|&at| (at, false)).chain(self.mirrored.iter().map(|&at| (at, true)));
+        columns.map(|(at, is_mirror)| {
             let levels = Some(schema.inputs[at].kind.levels().len() as u32).filter(|&levels| levels > 0);
-            Source { feature: FeatureId(at as u32), values: Arc::clone(&self.values[at]), levels }
+            Source { feature: FeatureId(at as u32), values: Arc::clone(&self.values[at]), levels, is_mirror }
         })
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use lodgepole_data::{Binned, Context, Shard, Source};
+use lodgepole_data::{Binned, Context, Shard, Source, Storage};
 use lodgepole_kernels::Draw;
 use lodgepole_model::{Derived, FeatureId, Schema, Values};
 
@@ -25,10 +25,11 @@ pub(super) struct Features<'a> {
     pub statistics: Vec<Statistics>,
     pub max_bin: usize,
     pub rows: u64,
+    pub storage: Storage<'a>,
 }
 
 fn number<'a>(feature: usize, values: Arc<dyn Values + 'a>) -> Source<'a> {
-    Source { feature: FeatureId(feature as u32), values, levels: None }
+    Source { feature: FeatureId(feature as u32), values, levels: None, is_mirror: false }
 }
 
 impl Features<'_> {
@@ -106,7 +107,7 @@ impl Features<'_> {
             sources
                 .extend(self.our_tables(context).map(|(first, each)| number(first, Arc::new(evidence.counts(each)))));
         }
-        shared.learn(&sources, self.max_bin, context)?;
+        shared.learn(&sources, self.max_bin, self.storage, context)?;
         let mut tables = vec![shared; folds.count()];
         let Some(evidence) = evidence else { return Ok(tables) };
         for (fold, table) in tables.iter_mut().enumerate() {
@@ -119,7 +120,8 @@ impl Features<'_> {
                     .map(|(feature, means)| number(feature, Arc::new(means)))
                     .collect::<Vec<_>>())
             })?;
-            table.learn(&sources.concat(), self.max_bin.min(MOST_MEAN_BINS), context)?;
+            let storage = Storage { costs: self.storage.costs.among(folds.count()), ..self.storage };
+            table.learn(&sources.concat(), self.max_bin.min(MOST_MEAN_BINS), storage, context)?;
         }
         Ok(tables)
     }
@@ -127,7 +129,7 @@ impl Features<'_> {
     /// Rows that are only scored, in the bins of each fold's table.
     pub fn follow(&self, inputs: &Inputs, leaders: &[Binned], shard: Shard, context: Context) -> Result<Vec<Binned>> {
         let mut shared = Binned::new(Arc::new(shard), self.count());
-        shared.follow(&leaders[0], &self.plain(inputs), context)?;
+        shared.follow(&leaders[0], &self.plain(inputs), self.storage.store, context)?;
         let tables: Vec<_> =
             self.our_tables(context).map(|(first, each)| (first, Derived::Levels(each.table.clone()))).collect();
         let columns =
@@ -135,7 +137,7 @@ impl Features<'_> {
         let sources: Vec<_> = columns.map(|(feature, values)| number(feature, values)).collect();
         let follow = |leader| {
             let mut table = shared.clone();
-            table.follow(leader, &sources, context)?;
+            table.follow(leader, &sources, self.storage.store, context)?;
             Ok(table)
         };
         leaders.iter().map(follow).collect()

@@ -151,6 +151,12 @@ impl Folds {
         self.roles.len()
     }
 
+    /// About the share of the rows that a fold is judged on, on average.
+    pub fn held_out(&self) -> f64 {
+        let roles = self.roles.iter().flatten();
+        roles.clone().filter(|role| **role == Role::Judge).count() as f64 / roles.count() as f64
+    }
+
     /// Whether a fold holds any rows out.
     pub fn judges(&self, fold: usize) -> bool {
         self.roles[fold].contains(&Role::Judge)

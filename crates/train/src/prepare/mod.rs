@@ -3,26 +3,32 @@
 mod columns;
 mod features;
 mod folds;
+mod memory;
 mod settings;
 mod statistics;
 mod targets;
 mod truth;
 mod weights;
+mod workload;
 
 use std::sync::Arc;
 
 use columns::Inputs;
 use features::Features;
 pub(crate) use folds::{Folds, Role};
-use lodgepole_data::{Binned, Context, Shard};
+use lodgepole_data::{Binned, Context, Costs, Shard, Storage, Store, Workload};
 use lodgepole_kernels::Team;
 use lodgepole_model::{Booster, Column, Model, PredictOptions, Predictor, Table, Target};
+pub use memory::Budget;
+use memory::RowBytes;
 use settings::Facts;
+pub use settings::expected_workload;
 pub(crate) use settings::{Settings, fold_request};
 use statistics::Evidence;
 pub(crate) use targets::understand;
 pub(crate) use truth::Truth;
 pub(crate) use weights::class_totals;
+use workload::Extent;
 
 use crate::error::Result;
 use crate::grow::Constraints;
@@ -74,6 +80,10 @@ pub(crate) struct Prepared<'a> {
     pub metrics: Metrics<'a>,
     pub constraints: Constraints,
     pub settings: Settings,
+    pub workload: Workload,
+    pub budget: Budget,
+    /// The bytes of bins in memory and on disk.
+    pub stored: [u64; 2],
 }
 
 /// The number of classes to stratify folds by.
@@ -92,7 +102,7 @@ pub(crate) fn unordered_shard(rows: usize, context: Context) -> Result<Shard> {
 struct Reader<'r, 'a> {
     job: &'r Job<'a>,
     model: &'r Model,
-    held: &'r [usize],
+    seat: &'r Seat<'r>,
     outputs: usize,
     context: Context<'r>,
 }
@@ -100,7 +110,7 @@ struct Reader<'r, 'a> {
 impl Reader<'_, '_> {
     /// The cells, with any that level statistics or a model to continue from need of other participants.
     fn inputs<'t>(self, table: &Table<'t>, with_statistics: bool) -> Result<Inputs<'t>> {
-        let mut inputs = Inputs::bind(table, self.held, &self.model.schema)?;
+        let mut inputs = Inputs::bind(table, self.seat, &self.model.schema)?;
         let is_category = |at: usize| !self.model.schema.inputs[at].kind.levels().is_empty();
         inputs.fetch(|at| self.job.init.is_some() || (with_statistics && is_category(at)), self.context)?;
         Ok(inputs)
@@ -132,12 +142,15 @@ impl Reader<'_, '_> {
 }
 
 /// The held features, in the order of the model to continue from if both have names.
-fn features_in_order<'a>(job: &Job<'a>, held: &[usize]) -> Result<Table<'a>> {
+fn features_in_order<'a>(job: &Job<'a>, seat: &Seat) -> Result<Table<'a>> {
     let table = &job.examples.features;
-    let names = job
-        .init
-        .as_ref()
-        .and_then(|init| held.iter().map(|&at| init.schema.inputs.get(at)?.name.as_ref()).collect::<Option<Vec<_>>>());
+    let names = job.init.as_ref().and_then(|init| {
+        seat.columns
+            .iter()
+            .chain(&seat.mirrored)
+            .map(|&at| init.schema.inputs.get(at)?.name.as_ref())
+            .collect::<Option<Vec<_>>>()
+    });
     let Some(names) = names.filter(|_| table.columns().iter().any(|column| column.name.is_some())) else {
         return Ok(table.clone());
     };
@@ -153,10 +166,13 @@ fn outline(job: &Job, table: &Table, shard: &Shard, seat: &Seat, context: Contex
         ));
     }
     let columns = table.columns();
-    if columns.len() != seat.columns.len() || columns.iter().any(|column| column.rows() != shard.rows()) {
+    if columns.len() != seat.columns.len() + seat.mirrored.len()
+        || columns.iter().any(|column| column.rows() != shard.rows())
+    {
         return Err(TrainError::Input("the table does not have the rows and columns of its seat in the group".into()));
     }
-    let schema = columns::schema(table, &seat.columns, &job.params, job.init.as_deref(), context)?;
+    let schema =
+        columns::schema(&columns[..seat.columns.len()], &seat.columns, &job.params, job.init.as_deref(), context)?;
     let (task, targets, objective) = understand(job, shard, context)?;
     let offset_column = job.examples.offset_column.clone();
     let (derived, boosters, parameters, residuals) = Default::default();
@@ -166,7 +182,7 @@ fn outline(job: &Job, table: &Table, shard: &Shard, seat: &Seat, context: Contex
 impl<'a> Prepared<'a> {
     pub fn new(job: &Job<'a>, seat: &Seat, context: Context) -> Result<Self> {
         let (mut params, examples, group) = (settings::given(job)?, &job.examples, context.grid.across_rows);
-        let (table, shard) = (features_in_order(job, &seat.columns)?, Arc::new(Shard::new(&seat.rows, context)?));
+        let (table, shard) = (features_in_order(job, seat)?, Arc::new(Shard::new(&seat.rows, context)?));
         let (task, mut model) = outline(job, &table, &shard, seat, context)?;
         let Model { schema, targets, objective, .. } = &model;
         let metrics = Metrics::new(job, task, objective)?;
@@ -194,8 +210,20 @@ impl<'a> Prepared<'a> {
         let facts = Facts { bits, outputs: loss.outputs(), objective, weights, hessian_unit, judged };
         let settings = Settings::choose(params.clone(), &facts);
 
-        let reader = Reader { job, model: &model, held: &seat.columns, outputs: loss.outputs(), context };
-        let with_statistics = settings.level_statistics && statistics::would_help(schema);
+        let level_tables = if settings.level_statistics { statistics::expected_tables(schema) } else { 0 };
+        let with_statistics = level_tables > 0;
+        let extent = Extent::of(job, &shard, &folds, loss.outputs(), with_statistics);
+        let workload = seat.workload.clone().unwrap_or_else(|| settings.workload(extent));
+        let truths = truth.targets + usize::from(truth.weights.is_some()) + examples.offsets.len();
+        let row_bytes = RowBytes::new(extent, settings.shapes.len(), truths, level_tables);
+        let trees = extent.folds * settings.shapes.len() * extent.outputs;
+        let mut budget = Budget::new(job.params.memory(), shard.rows(), row_bytes, trees, context)?;
+        let (store, rules) = (Store::new(budget.cells), &settings.shapes[settings.shapes.len() - 1]);
+        let costs = Costs::new(&workload, shard.rows(), rules.colsample_bytree);
+        let storage = Storage { costs, strategy: seat.strategy, least_rows: rules.min_child_samples, store: &store };
+
+        let reader = Reader { job, model: &model, seat, outputs: loss.outputs(), context };
+
         let inputs = reader.inputs(&table, with_statistics)?;
         let offsets = reader.offsets(examples, &inputs, &shard)?;
         let base = if job.init.is_some() { vec![0.0; loss.outputs()] } else { loss.base(&truth, &offsets, context)? };
@@ -208,6 +236,7 @@ impl<'a> Prepared<'a> {
             statistics: evidence.as_ref().map_or(Ok(Vec::new()), choose)?,
             max_bin: settings.max_bin,
             rows: weights.rows,
+            storage,
         };
         let (derived, draw) = (features.derived(), settings.draw.named("statistics"));
         let constraints = Constraints {
@@ -219,6 +248,8 @@ impl<'a> Prepared<'a> {
             reader.eval_set(set, &features, &tables).map_err(|error| error.within(&format!("evaluation set {at}")))
         };
         let eval_sets = job.eval_sets.iter().enumerate().map(eval_set).collect::<Result<_>>()?;
+
+        budget.cache(&tables, (rules.max_leaves, rules.shape), trees, context)?;
 
         (model.derived, model.parameters) = (derived, settings.recorded.clone());
         let earlier_rounds = job.init.iter().flat_map(|init| &init.boosters).map(Booster::rounds).max().unwrap_or(0);
@@ -235,6 +266,9 @@ impl<'a> Prepared<'a> {
             metrics,
             constraints,
             settings,
+            workload,
+            budget,
+            stored: store.bytes(),
         })
     }
 }

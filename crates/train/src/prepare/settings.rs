@@ -1,5 +1,6 @@
 //! The value of each parameter that the user left unset. `docs/defaults.md` gives the rules and their reasons.
 
+use lodgepole_data::Workload;
 use lodgepole_group::Group;
 use lodgepole_kernels::{Draw, math};
 use lodgepole_model::{Objective, Target, Value};
@@ -8,6 +9,7 @@ use super::{Truth, strata};
 
 use super::folds::FoldRequest;
 use super::weights::WeightScale;
+use super::workload::Extent;
 use crate::error::{Result, unusable};
 use crate::grow::{Shape, TreeRules};
 use crate::stopping::StoppingRule;
@@ -17,6 +19,8 @@ use crate::{Examples, Job, Params};
 const LEAST_FOLDED_ROWS: u64 = 20;
 /// From this many rows, each counted once for each of its margins, averaging folds gains less than it costs.
 const LEAST_SINGLE_FOLD_ROWS: u64 = 200_000;
+/// The folds of a smaller table.
+const FOLDS: usize = 5;
 /// The rounds of `auto` where nothing can judge them.
 const UNJUDGED_ROUNDS: u64 = 100;
 
@@ -25,12 +29,30 @@ pub(crate) fn fold_request(params: &Params, examples: &Examples, rows: u64, stra
     let trees = if strata > 2 { strata } else { examples.targets.len() };
     let single = rows * trees as u64 >= LEAST_SINGLE_FOLD_ROWS || examples.time.is_some();
     FoldRequest {
-        folds: params.n_folds.map_or(if single { 1 } else { 5 }, |folds| folds as usize),
+        folds: params.n_folds.map_or(if single { 1 } else { FOLDS }, |folds| folds as usize),
         insisted: params.n_folds.is_some(),
         single_parts: (rows / 20_000).clamp(5, 20) as usize,
         strata,
         draw: Draw(params.random_state.unwrap_or(0)).named("folds"),
     }
+}
+
+/// The workload that these parameters are likely to give, for one who knows only the size of the table.
+pub fn expected_workload(params: &Params, rows: u64, outputs: usize) -> Workload {
+    let judged = params.n_estimators.is_none();
+    let weights = WeightScale { unit: 1.0, largest: 1.0, typical: 1.0, rows };
+    let facts = Facts { bits: rows as f64, outputs, objective: &Objective::Custom, weights, hessian_unit: 1.0, judged };
+    let usual = if rows * outputs as u64 >= LEAST_SINGLE_FOLD_ROWS { 1 } else { FOLDS };
+    let folds = 1 + if judged { params.n_folds.map_or(usual, |folds| folds as usize) } else { 0 };
+    let held_out = if judged { (1.0 / folds as f64).min(1.0 / 6.0) } else { 0.0 };
+    Settings::choose(params.clone(), &facts).workload(Extent {
+        rows,
+        outputs,
+        folds,
+        held_out,
+        evaluated: 0.0,
+        derives: false,
+    })
 }
 
 /// Whether the job holds rows out, with an error for a setting that would then have no effect.

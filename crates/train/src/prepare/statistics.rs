@@ -33,9 +33,11 @@ const MOST_RARE_ROWS: f32 = 8.0;
 /// The parts that a fold's rows are dealt into.
 const PARTS: usize = 32;
 
-/// Whether any column has enough levels to get statistics.
-pub(super) fn would_help(schema: &Schema) -> bool {
-    schema.inputs.iter().any(|input| input.kind.levels().len() > MOST_SPLIT_LEVELS)
+/// About how many tables of statistics there will be: none unless a column has many levels.
+pub(super) fn expected_tables(schema: &Schema) -> usize {
+    let with_levels = |least: usize| schema.inputs.iter().filter(|input| input.kind.levels().len() >= least).count();
+    let (many, paired) = (with_levels(MOST_SPLIT_LEVELS + 1), with_levels(3).min(PAIRED_COLUMNS));
+    many + (0..many.min(paired)).map(|first| paired - 1 - first).sum::<usize>()
 }
 
 /// The rows of each level of a category, or of a pair.

@@ -4,4 +4,5 @@ mod accuracy;
 mod one_model;
 mod reference;
 mod rules;
+mod storage;
 mod tables;

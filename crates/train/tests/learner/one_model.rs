@@ -6,7 +6,7 @@ use std::sync::Arc;
 use lodgepole_group::{Grid, InMemory};
 use lodgepole_kernels::{Backend, Draw};
 use lodgepole_model::{Column, Table};
-use lodgepole_train::{CallerError, CustomMetric, Examples, Job, Seat, TrainError, Trainer, fit_at};
+use lodgepole_train::{CallerError, CustomMetric, Examples, Job, Seat, Strategy, TrainError, Trainer, fit_at};
 
 use crate::tables::{OBJECTIVES, drawn, examples, job, train};
 
@@ -37,15 +37,22 @@ fn in_grid(job: &Job, down: usize, across: usize, leaf_batch: Option<usize>) -> 
                 participants.push(scope.spawn(move || {
                     let columns: Vec<usize> = (column..job.examples.features.columns().len()).step_by(across).collect();
                     let rows = ranges(job.examples.features.rows(), down, row);
-                    let mut job = Job { examples: share(&job.examples, &rows, &columns), ..job.clone() };
+                    // Everyone can divide rows by the first column, and some by the third.
+                    let mirrored: Vec<usize> = [0, 2 * (column % 2)]
+                        .into_iter()
+                        .take(1 + column % 2)
+                        .filter(|at| !columns.contains(at))
+                        .collect();
+                    let held = [&columns[..], &mirrored].concat();
+                    let mut job = Job { examples: share(&job.examples, &rows, &held), ..job.clone() };
                     job.eval_sets
                         .iter_mut()
-                        .for_each(|set| *set = share(set, &ranges(set.features.rows(), down, row), &columns));
+                        .for_each(|set| *set = share(set, &ranges(set.features.rows(), down, row), &held));
                     job.params.n_jobs = Some(1 + (row + column) as i64 % 2);
                     let grid = Grid { across_rows: &across_rows, across_columns: &across_columns };
-                    let trained = fit_at(&job, Seat { grid, rows, columns, backend, leaf_batch }, &mut |_| {
-                        ControlFlow::Continue(())
-                    })?;
+                    let strategy = Strategy::NAMED[(3 * row + column) % Strategy::NAMED.len()].1;
+                    let seat = Seat { grid, rows, columns, mirrored, workload: None, strategy, backend, leaf_batch };
+                    let trained = fit_at(&job, seat, &mut |_| ControlFlow::Continue(()))?;
                     Ok(trained.model.to_bytes())
                 }));
             }
@@ -152,8 +159,7 @@ fn gradients_that_need_two_words_are_the_same_in_a_group() {
 }
 
 #[test]
-fn exceptions_give_what_dense_cells_do() {
-    // Thirty sparse columns make a panel of exceptions, and a fifth of them do not.
+fn mostly_constant_columns_are_the_same_in_a_group() {
     let cell = |column: u64, draw: Draw| {
         if draw.unit() < 0.1 {
             draw.with(0).below(6) as f64

@@ -1,0 +1,55 @@
+//! Where each feature's bins are in a histogram.
+
+use crate::{Backend, SCAN_LANES};
+
+/// The cells of eight neighbouring lanes, a lane being a feature. Each bin is a cache line with a cell for each lane,
+/// so that the search for a split runs across lanes, and a strip has only as many bins as its tallest lane.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Strip {
+    /// The position of the first cell.
+    pub first: usize,
+    /// The number of bins.
+    pub bins: usize,
+}
+
+impl Strip {
+    /// The strips of lanes that have these numbers of bins.
+    pub fn layout(heights: &[usize]) -> Vec<Self> {
+        let mut next = 0;
+        let strip = |heights: &[usize]| {
+            let strip = Self { first: next, bins: heights.iter().copied().fold(0, usize::max) };
+            next += strip.bins * SCAN_LANES;
+            strip
+        };
+        heights.chunks(SCAN_LANES).map(strip).collect()
+    }
+
+    /// The cells that a layout takes.
+    pub fn cells(strips: &[Self]) -> usize {
+        strips.last().map_or(0, |last| last.first + last.bins * SCAN_LANES)
+    }
+
+    /// The position of one lane's cell for one bin.
+    #[inline]
+    pub fn cell(strips: &[Self], lane: usize, bin: usize) -> usize {
+        strips[lane / SCAN_LANES].first + bin * SCAN_LANES + lane % SCAN_LANES
+    }
+
+    /// Makes each lane add up to `total`, by changing its cell among `commons`.
+    pub fn settle(strips: &[Self], commons: &[usize], total: i64, cells: &mut [i64], backend: Backend) {
+        backend.vectorize(
+            #[inline(always)]
+            || {
+                for (strip, commons) in strips.iter().zip(commons.chunks(SCAN_LANES)) {
+                    let mut lacking = [total; SCAN_LANES];
+                    for bin in &cells[strip.first..].as_chunks::<SCAN_LANES>().0[..strip.bins] {
+                        lacking = std::array::from_fn(|lane| lacking[lane].wrapping_sub(bin[lane]));
+                    }
+                    for (&common, lacking) in commons.iter().zip(lacking) {
+                        cells[common] = cells[common].wrapping_add(lacking);
+                    }
+                }
+            },
+        );
+    }
+}
