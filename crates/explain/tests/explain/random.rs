@@ -26,7 +26,7 @@ pub fn split(feature: usize, condition: Condition, left: usize) -> Option<Split>
 pub fn model_of(kinds: Vec<InputKind>, trees: Vec<Tree>) -> Model {
     let inputs = kinds.into_iter().enumerate().map(|(at, kind)| Input { name: Some(format!("c{at}")), kind });
     Model {
-        schema: Schema { inputs: inputs.collect() },
+        schema: Schema { inputs: inputs.collect(), origin: None },
         derived: Vec::new(),
         targets: vec![Target { name: None, classes: None, threshold: None }],
         objective: Objective::SquaredError,
