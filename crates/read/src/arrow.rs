@@ -25,10 +25,14 @@ pub fn table_from_arrow(schema: &Schema, batches: &[RecordBatch]) -> Result<Tabl
 
 /// The chunks, end to end, as a column with the field's name.
 pub fn column_from_arrow(field: &Field, chunks: &[ArrayRef]) -> Result<Column<'static>, ReadError> {
-    column(field, chunks, &Interrupt::default())
+    if chunks.iter().any(|chunk| chunk.data_type() != field.data_type()) {
+        return Err(unlike(field));
+    }
+    joined(field, chunks, &Interrupt::default())
 }
 
-pub(crate) fn column(field: &Field, chunks: &[ArrayRef], interrupt: &Interrupt) -> Result<Column<'static>, ReadError> {
+/// The same for chunks of any types that are null or have the kind of the field's.
+pub(crate) fn joined(field: &Field, chunks: &[ArrayRef], interrupt: &Interrupt) -> Result<Column<'static>, ReadError> {
     let unusable = || ReadError::Type { column: field.name().clone(), kind: field.data_type().to_string() };
     // With no chunks, an empty one still shows whether the type can be read.
     let empty = if chunks.is_empty() { vec![new_empty_array(field.data_type())] } else { Vec::new() };
@@ -36,9 +40,6 @@ pub(crate) fn column(field: &Field, chunks: &[ArrayRef], interrupt: &Interrupt) 
     let mut parts = Vec::new();
     for chunk in chunks.iter().chain(&empty) {
         interrupt.check()?;
-        if chunk.data_type() != field.data_type() {
-            return Err(unlike(field));
-        }
         parts.push(converter.values(chunk).ok_or_else(unusable)?);
     }
     Ok(Column::new(kind(field.data_type(), &converter.levels), Chunks::new(parts)).named(field.name()))

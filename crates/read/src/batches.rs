@@ -1,59 +1,137 @@
-//! A table that is read a batch of rows at a time.
+//! A table that is read a batch of rows at a time, in bounded memory.
 
 use std::ops::Range;
 use std::path::Path;
 
-use lodgepole_model::Table;
+use lodgepole_kernels::Interrupted;
+use lodgepole_model::{Column, Table};
 
-use crate::{ReadError, ReadOptions};
+use crate::input::{self, Folders, Format};
+use crate::source::{Context, Facts, Source};
+use crate::{ReadError, ReadOptions, columnar, libsvm, text};
 
 /// Any input of [`read`](crate::read), opened to be scanned many times.
+///
+/// The batches have exactly the cells and kinds that `read` gives, but a text column's dictionary is each batch's own.
+/// Standard input, and text that is compressed or is not UTF-8, is first copied to a temporary file.
 pub struct Batches {
-    table: Table<'static>,
-    batch_bytes: usize,
+    name: String,
+    options: ReadOptions,
+    facts: Facts,
+    source: Box<dyn Source>,
+    folders: Folders,
+    outline: Table<'static>,
+}
+
+pub(crate) fn whole(path: &Path, options: &ReadOptions) -> Result<Table<'static>, ReadError> {
+    let mut context = Context::new(options, true);
+    let batches = Batches::open_in(path, &mut context)?;
+    let (rows, folders) = (0..batches.rows(), batches.folders);
+    let table = batches.source.whole(&context).and_then(|mut columns| {
+        columns.extend((0..folders.len()).map(|column| folders.column(column, rows.clone())));
+        Ok(Table::new(columns)?)
+    });
+    table.map_err(|error| error.in_file(&batches.name))
 }
 
 impl Batches {
-    /// Finds the columns, their kinds and the number of rows.
+    /// Finds the columns, their kinds and the number of rows. For text, that takes a pass over all of it.
     pub fn open(path: &Path, options: &ReadOptions) -> Result<Self, ReadError> {
-        Ok(Self { table: crate::read(path, options)?, batch_bytes: options.batch_bytes.unwrap_or(32 << 20) })
+        Self::open_in(path, &mut Context::new(options, false))
+    }
+
+    fn open_in(path: &Path, context: &mut Context) -> Result<Self, ReadError> {
+        let name = input::name(path);
+        let mut open = || {
+            let inputs = input::open(path, context)?;
+            let keys = input::Keys::of(path, &inputs)?;
+            context.folder_columns.clone_from(&keys.names);
+            let (facts, source) = match inputs[0].format {
+                Format::Text | Format::Sheet => text::open(inputs, context)?,
+                Format::LibSvm => libsvm::open(inputs, context)?,
+                Format::Parquet | Format::Arrow => columnar::open(inputs, context)?,
+            };
+            let folders = keys.columns(&facts, context)?;
+            let own = facts.columns.iter().map(|(name, kind)| Column::new(kind.clone(), Vec::<f64>::new()).named(name));
+            let outline = Table::new(own.chain((0..folders.len()).map(|at| folders.column(at, 0..0))).collect())?;
+            Ok(Self { name: name.clone(), options: context.options.clone(), facts, source, folders, outline })
+        };
+        open().map_err(|error: ReadError| error.in_file(&name))
     }
 
     /// The number of rows.
     pub fn rows(&self) -> u64 {
-        self.table.rows() as u64
+        self.facts.starts.last().copied().unwrap_or_default()
     }
 
     /// The columns, with their names and kinds and no rows. A text column's dictionary may be empty here.
     pub fn outline(&self) -> Table<'static> {
-        self.table.take([].into())
+        self.outline.clone()
     }
 
     /// About what [`read`](crate::read) would hold in memory.
     pub fn decoded_bytes(&self) -> u64 {
-        self.rows() * self.table.columns().len() as u64 * 8
+        self.facts.bytes
     }
 
-    /// Calls `visit` with each batch of these rows, in order, and the number of its first row.
+    /// Calls `visit` with each batch of these rows, in order, and the number of its first row. No batch is empty.
     pub fn scan<E: From<ReadError>>(
         &self,
         rows: Range<u64>,
         visit: &mut dyn FnMut(u64, Table<'static>) -> Result<(), E>,
     ) -> Result<(), E> {
-        self.scan_columns(rows, &(0..self.table.columns().len()).collect::<Vec<_>>(), visit)
+        self.scan_columns(rows, &(0..self.outline.columns().len()).collect::<Vec<_>>(), visit)
     }
 
     /// Like [`scan`](Self::scan), with only the columns at these positions of the outline, in this order.
+    /// With no columns there are no batches.
     pub fn scan_columns<E: From<ReadError>>(
         &self,
         rows: Range<u64>,
         columns: &[usize],
         visit: &mut dyn FnMut(u64, Table<'static>) -> Result<(), E>,
     ) -> Result<(), E> {
-        let columns = columns.iter().map(|&at| self.table.columns()[at].clone()).collect();
-        let table = Table::new(columns).map_err(ReadError::from)?;
-        let (end, step) = (rows.end.min(self.rows()) as usize, self.batch_bytes / (8 * table.columns().len() + 8) + 1);
-        let mut starts = (rows.start as usize..end).step_by(step);
-        starts.try_for_each(|start| visit(start as u64, table.take((start..end.min(start + step)).collect())))
+        // A source knows only its own errors, so the visitor's waits here while the scan is stopped.
+        let mut refusal = None;
+        let scanned = self.tables(rows.start..rows.end.min(self.rows()), columns, &mut |first, table| {
+            visit(first, table).map_err(|error| {
+                refusal = Some(error);
+                Interrupted.into()
+            })
+        });
+        scanned.map_err(|error| refusal.unwrap_or_else(|| error.in_file(&self.name).into()))
+    }
+
+    fn tables(
+        &self,
+        rows: Range<u64>,
+        columns: &[usize],
+        visit: &mut dyn FnMut(u64, Table<'static>) -> Result<(), ReadError>,
+    ) -> Result<(), ReadError> {
+        let (own, all) = (self.facts.columns.len(), self.outline.columns().len());
+        if let Some(&position) = columns.iter().find(|&&position| position >= all) {
+            return Err(ReadError::Position { position, columns: all });
+        }
+        if rows.is_empty() || columns.is_empty() {
+            return Ok(());
+        }
+        let mut decoded: Vec<_> = columns.iter().copied().filter(|&position| position < own).collect();
+        decoded.sort_unstable();
+        let mut first = rows.start;
+        let mut emit = |batch: &[Column<'static>], count: u64| {
+            let column = |position: &usize| match decoded.binary_search(position) {
+                Ok(at) => batch[at].clone(),
+                Err(_) => self.folders.column(position - own, first..first + count),
+            };
+            visit(first, Table::new(columns.iter().map(column).collect())?)?;
+            first += count;
+            Ok(())
+        };
+        if decoded.is_empty() {
+            const STEP: u64 = 1 << 16;
+            return rows.clone().step_by(STEP as usize).try_for_each(|from| emit(&[], STEP.min(rows.end - from)));
+        }
+        let context = Context::new(&self.options, false);
+        self.source.scan(rows, &decoded, &context, &mut |batch| emit(&batch, batch[0].rows() as u64))
     }
 }

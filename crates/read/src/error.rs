@@ -1,5 +1,7 @@
 //! Why a table could not be read.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use lodgepole_kernels::Interrupted;
 use lodgepole_model::TableError;
 
@@ -22,8 +24,24 @@ pub enum ReadError {
     Chunks { column: String, kind: String },
     #[error("this is {format}, which is not supported: {advice}")]
     Format { format: &'static str, advice: &'static str },
-    #[error("this Parquet file is damaged or cut short ({0}): write or copy it again")]
-    Parquet(String),
+    #[error("this {format} file is damaged or cut short ({cause}): write or copy it again")]
+    Damaged { format: &'static str, cause: String },
+    #[error("there are no files there: check the folder or the pattern")]
+    NoFiles,
+    #[error("this is not a file or a valid pattern ({0}): check it")]
+    Pattern(String),
+    #[error("it does not go with {first}, as {difference}: make the files alike, or give a pattern that leaves it out")]
+    Unlike { first: String, difference: String },
+    #[error("the sheets {0:?} all have cells: choose one with --sheet")]
+    Sheets(Vec<String>),
+    /// One of the [`limits`](crate::limits) is passed.
+    #[error("{0}")]
+    Limit(String),
+    /// A LibSVM file's indices or groups do not fit what they go with.
+    #[error("{0}")]
+    Sparse(String),
+    #[error("there is no column at position {position}: the table has {columns}")]
+    Position { position: usize, columns: usize },
     #[error("{flag} {value:?} {problem}")]
     Flag { flag: &'static str, value: String, problem: String },
     #[error(
@@ -37,4 +55,23 @@ pub enum ReadError {
     Line { line: usize, problem: String },
     #[error("line {line}, column {column:?}: {value:?} {problem}")]
     Cell { line: usize, column: String, value: String, problem: String },
+}
+
+impl ReadError {
+    /// Names the file, unless one is named already.
+    pub(crate) fn in_file(self, file: &str) -> Self {
+        match self {
+            Self::File { .. } | Self::Interrupted(_) => self,
+            cause => Self::File { file: file.into(), cause: Box::new(cause) },
+        }
+    }
+
+    pub(crate) fn damaged(format: &'static str, cause: impl ToString) -> Self {
+        Self::Damaged { format, cause: cause.to_string() }
+    }
+}
+
+/// Runs another crate's decoder, which may panic on a damaged file.
+pub(crate) fn guarded<T>(format: &'static str, decode: impl FnOnce() -> Result<T, ReadError>) -> Result<T, ReadError> {
+    catch_unwind(AssertUnwindSafe(decode)).unwrap_or_else(|_| Err(ReadError::damaged(format, "it cannot be decoded")))
 }

@@ -23,6 +23,10 @@ pub struct ReadOptions {
     pub encoding: Option<String>,
     /// Whether 01/02/2024 is in February.
     pub day_first: Option<bool>,
+    /// The sheet of a workbook, if more than one has cells.
+    pub sheet: Option<String>,
+    /// The index of a LibSVM file's first feature: 0 or 1.
+    pub first_index: Option<u32>,
     /// Columns that are read as categories whatever they look like.
     pub text_columns: Vec<String>,
     /// Names or patterns (see [`matches()`]) of columns that are not read. One that matches nothing is an error.
@@ -95,11 +99,16 @@ impl ReadOptions {
     }
 
     /// Chooses among a file's columns, given by position and name, and gives them the model's spelling.
-    pub(crate) fn choose(&self, mut columns: Vec<(usize, String)>) -> Result<Vec<Wanted<'_>>, ReadError> {
+    /// `elsewhere` has the names of the table's other columns.
+    pub(crate) fn choose(
+        &self,
+        mut columns: Vec<(usize, String)>,
+        elsewhere: &[String],
+    ) -> Result<Vec<Wanted<'_>>, ReadError> {
         let names: HashSet<String> = columns.iter().map(|(_, name)| name.clone()).collect();
         for pattern in &self.skip {
             let exact = names.contains(pattern);
-            if !exact && !names.iter().any(|name| matches(pattern, name)) {
+            if !exact && !names.iter().chain(elsewhere).any(|name| matches(pattern, name)) {
                 let shown: Vec<_> = columns.iter().take(20).map(|(_, name)| name).collect();
                 let problem = format!("matches no column; the columns begin {shown:?}");
                 return Err(ReadError::Flag { flag: "--exclude", value: pattern.clone(), problem });
@@ -120,7 +129,8 @@ impl ReadOptions {
 
         let (mut wanted, mut seen) = (Vec::new(), HashSet::new());
         for (index, (position, name)) in columns.into_iter().enumerate() {
-            let found = exact.get(name.as_str()).copied().or_else(|| *loose.get(&folded(&name))?);
+            let found = exact.get(name.as_str()).copied();
+            let found = found.or_else(|| if loose.is_empty() { None } else { *loose.get(&folded(&name))? });
             let (name, reading, required) = match (by_position.get(index), found) {
                 (Some(input), _) => (name, reading(&input.kind), true),
                 (_, Some(&(name, reading, required))) => (name.to_owned(), reading, required),

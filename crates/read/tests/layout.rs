@@ -68,9 +68,8 @@ fn broken_files_are_refused_at_the_line() {
         (b"a,b\n1,caf\xe9\n", &["line 2", "--encoding"]),
         (b"a\0,\0b\0", &["line 1", "--encoding"]),
         (b"\n\n", &["no table"]),
-        (b"\x1f\x8b\x08", &["gzip", "not supported"]),
-        (b"PK\x03\x04", &["xlsx", "not supported"]),
-        (b"1 qid:3 1:0.5 7:2 # note\n", &["LibSVM", "not supported"]),
+        (b"\x1f\x8b\x08", &["gzip", "damaged"]),
+        (b"PK\x03\x04", &["xlsx", "damaged"]),
     ] {
         refuses(file, &ReadOptions::default(), parts);
     }

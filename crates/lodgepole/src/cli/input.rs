@@ -11,7 +11,7 @@ use crate::model::{Input, InputKind, Objective, Schema, TableError, Target};
 use crate::{Classes, Column, Examples, Kind, Model, Predictor, ReadOptions, Roles, Table};
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Reading text files (each is found from the file unless given)")]
+#[command(next_help_heading = "Reading files (each is found from the file unless given)")]
 pub struct ReadFlags {
     /// The character between cells, or `tab` or `space`
     #[arg(long, value_name = "CHAR", value_parser = delimiter)]
@@ -38,6 +38,12 @@ pub struct ReadFlags {
     /// 01/02/2024 is in January
     #[arg(long)]
     month_first: bool,
+    /// The sheet of a workbook, if more than one has cells
+    #[arg(long, value_name = "NAME")]
+    sheet: Option<String>,
+    /// The index of a LibSVM file's first feature: 0 or 1
+    #[arg(long, value_name = "INDEX", value_parser = clap::value_parser!(u32).range(0..=1))]
+    first_index: Option<u32>,
 }
 
 impl ReadFlags {
@@ -50,6 +56,8 @@ impl ReadFlags {
             missing: self.missing.clone(),
             encoding: self.encoding.clone(),
             day_first: either(self.day_first, self.month_first),
+            sheet: self.sheet.clone(),
+            first_index: self.first_index,
             ..ReadOptions::default()
         }
     }

@@ -140,6 +140,8 @@ pub fn is_date(cell: &str) -> bool {
 pub fn duration(cell: &str) -> Option<f64> {
     let (days, clock) = match cell.split_once(" days") {
         Some((days, clock)) => (days.parse::<i32>().ok()?, clock.trim_start_matches([' ', '+'])),
+        // Italian and Finnish systems write a time of day as 18.00.00.
+        None if matches!(cell.as_bytes(), [_, _, b'.', _, _, b'.', _, _]) => return duration(&cell.replace('.', ":")),
         // With one colon it could be hours and minutes, minutes and seconds, or a score.
         None => (0, Some(cell).filter(|cell| cell.matches(':').count() == 2)?),
     };

@@ -1,7 +1,8 @@
 //! Habits of a file's writer, which some columns show and others need.
 
-use super::column::Draft;
-use super::missing;
+use super::census::Census;
+use super::form::{Form, Signs};
+use super::grid::Placed;
 use super::numbers::Mark;
 
 /// What all the columns of a file show together.
@@ -17,8 +18,8 @@ pub struct Dialect {
 }
 
 impl Dialect {
-    pub fn of(drafts: &[Draft], delimiter: u8) -> Self {
-        let shows = |mark| drafts.iter().any(|draft| draft.mark() == Some(mark));
+    pub fn of<'a>(columns: impl Iterator<Item = (Form, &'a Signs<Placed>)> + Clone, delimiter: u8) -> Self {
+        let shows = |mark| columns.clone().any(|(form, signs)| form == Form::Numbers(mark) && signs.decided);
         let (point, comma) = (shows(Mark::Point), shows(Mark::Comma));
         Self {
             shown: match (point, comma) {
@@ -28,8 +29,8 @@ impl Dialect {
                 _ => None,
             },
             point_by_default: (delimiter == b',' && point) || (delimiter != b';' && !comma),
-            has_empty: drafts.iter().any(Draft::has_empty),
-            has_worded: drafts.iter().any(Draft::has_worded),
+            has_empty: columns.clone().any(|(_, signs)| signs.has_empty),
+            has_worded: columns.clone().any(|(_, signs)| signs.has_worded),
         }
     }
 
@@ -38,18 +39,10 @@ impl Dialect {
         self.shown.or((self.point_by_default && !cell.contains(',')).then_some(Mark::Point))
     }
 
-    /// Whether a word means missing in a column with these levels.
-    pub fn means_missing(&self, word: &str, levels: &[&str]) -> bool {
-        if !missing::is_usual_among_words(word) {
-            return false;
-        }
-        let among_capitals = |longest: usize| {
-            let is_code =
-                |level: &&str| (2..=longest).contains(&level.len()) && level.bytes().all(|b| b.is_ascii_uppercase());
-            levels.len() > 1 && levels.iter().all(|level| level.is_empty() || is_code(level))
-        };
+    /// Whether a usual spelling of missing is that in a column of words.
+    pub fn means_missing(&self, word: &str, census: &Census) -> bool {
         // NA is Namibia among countries, and North America among regions unless the file's numbers use it too.
-        let is_place = word == "NA" && among_capitals(if self.has_worded { 2 } else { 5 });
+        let is_place = word == "NA" && census.is_capitals(if self.has_worded { 2 } else { 5 });
         // A writer that leaves missing cells empty, as pandas and Polars do, means every word that it writes.
         !is_place && (self.has_worded || !self.has_empty)
     }

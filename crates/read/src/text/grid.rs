@@ -1,127 +1,151 @@
-//! Every cell of a file, by column.
+//! The cells of a piece of a file.
 
-use lodgepole_kernels::Team;
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::Arc;
 
 use super::layout::Layout;
-use super::records::{self, newlines};
+use super::{plain, records};
 use crate::options::folded;
 use crate::{ReadError, ReadOptions};
 
-const PIECE_BYTES: usize = 1 << 20;
+/// A cell of a grid.
+#[derive(Clone, Copy)]
+pub struct Cell<'a> {
+    pub row: usize,
+    pub text: &'a str,
+}
 
-/// The rows of a stretch of the file.
-pub struct Piece {
-    /// Each column's trimmed cells, each followed by a NUL.
-    columns: Vec<String>,
+/// A cell that outlives its grid, to be named in a message. Cells are ordered as they come in the table.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Placed {
+    pub file: usize,
+    pub line: usize,
+    pub text: String,
+}
+
+/// Rows of equal width.
+pub struct Grid {
+    /// The cells, row by row, each followed by one byte.
+    text: String,
+    /// Where each cell begins, and then the text's length.
+    starts: Vec<u32>,
+    /// Whether cells are still in their quotes.
+    has_quotes: bool,
+    /// The place in a row of each of the table's columns.
+    order: Arc<[usize]>,
+    file: usize,
     /// The line on which each row begins.
     lines: Vec<usize>,
 }
 
-impl Piece {
-    pub fn cells(&self, column: usize) -> impl Iterator<Item = &str> {
-        let (text, mut start) = (&self.columns[column], 0);
-        memchr::memchr_iter(0, text.as_bytes()).map(move |end| &text[std::mem::replace(&mut start, end + 1)..end])
-    }
-}
-
-/// The cells of a file.
-pub struct Grid {
-    pub pieces: Vec<Piece>,
-}
-
 impl Grid {
-    pub fn split(text: &str, layout: &Layout, options: &ReadOptions, team: &Team) -> Result<Self, ReadError> {
-        let splitter = Splitter { layout, options, keeps_empty_rows: keeps_empty_rows(layout, options) };
-        let line_after = |from: usize| {
-            let end = text.as_bytes().get(from..).and_then(|rest| memchr::memchr(b'\n', rest));
-            end.map_or(text.len(), |end| from + end + 1)
-        };
-        let mut start = (0..layout.lines_above).fold(0, |start, _| line_after(start));
-        let (mut line, mut spans) = (layout.lines_above + 1, Vec::new());
-        while start < text.len() {
-            options.interrupt.check()?;
-            let end = line_after(start + PIECE_BYTES.max(layout.width * 256));
-            spans.push((start..end, line));
-            (start, line) = (end, line + newlines(&text[start..end]));
-        }
-
-        // Each piece is split on the guess that it begins outside quotes, which holds if the one before it ended
-        // outside them. One that did not is split again with more and more of those that follow.
-        let guesses = team.map(&spans, |(span, line)| splitter.piece(&text[span.clone()], *line));
-        let (mut pieces, mut done) = (Vec::new(), 0);
-        for (first, mut piece) in guesses.into_iter().enumerate() {
-            if first < done {
-                continue;
-            }
-            done = first + 1;
-            while matches!(piece, Err(Failure::Unclosed(_))) && done < spans.len() {
-                done = spans.len().min(first + 2 * (done - first));
-                piece = splitter.piece(&text[spans[first].0.start..spans[done - 1].0.end], spans[first].1);
-            }
-            pieces.push(piece.map_err(|failure| match failure {
-                Failure::Unclosed(line) => {
-                    ReadError::Line { line, problem: "opens a quote that is never closed: close or remove it".into() }
-                }
-                Failure::Other(error) => error,
-            })?);
-        }
-        Ok(Self { pieces })
-    }
-
     pub fn rows(&self) -> usize {
-        self.pieces.iter().map(|piece| piece.lines.len()).sum()
+        self.lines.len()
     }
 
-    pub fn cells(&self, column: usize) -> impl Iterator<Item = &str> {
-        self.pieces.iter().flat_map(move |piece| piece.cells(column))
+    /// Some rows of a column, without quotes or padding.
+    pub fn cells(&self, column: usize, rows: Range<usize>) -> impl ExactSizeIterator<Item = Cell<'_>> {
+        let (within, width) = (self.order[column], self.order.len());
+        (rows.start..rows.end.min(self.rows())).map(move |row| Cell { row, text: self.cell(row * width + within) })
     }
 
-    /// The line on which a row begins.
-    pub fn line(&self, row: usize) -> usize {
-        self.pieces.iter().flat_map(|piece| &piece.lines).nth(row).copied().unwrap_or_default()
+    pub fn column(&self, column: usize) -> impl ExactSizeIterator<Item = Cell<'_>> {
+        self.cells(column, 0..self.rows())
+    }
+
+    pub fn place(&self, cell: Cell) -> Placed {
+        Placed { file: self.file, line: self.lines[cell.row], text: cell.text.into() }
+    }
+
+    #[inline]
+    fn cell(&self, index: usize) -> &str {
+        let cell = trimmed(&self.text[self.starts[index] as usize..self.starts[index + 1] as usize - 1]);
+        if self.has_quotes && cell.starts_with('"') { unquoted(cell) } else { cell }
     }
 }
 
-/// A row of empty cells is a spreadsheet's spacing where rows have labels. Where they have none it is a row to
-/// predict, and dropping it would put the later predictions beside the wrong rows.
-fn keeps_empty_rows(layout: &Layout, options: &ReadOptions) -> bool {
-    let Some(model) = &options.model else { return false };
-    let Some(header) = &layout.header else { return layout.width == model.schema.inputs.len() };
-    let mut targets = model.targets.iter().filter_map(|target| target.name.as_deref()).map(folded);
-    !targets.any(|target| header.iter().any(|name| folded(name) == target))
+/// Most cells have no padding, which two bytes show faster than [`str::trim`] can.
+#[inline]
+fn trimmed(cell: &str) -> &str {
+    let bare = |byte: Option<&u8>| byte.is_none_or(u8::is_ascii_graphic);
+    if bare(cell.as_bytes().first()) && bare(cell.as_bytes().last()) { cell } else { cell.trim() }
 }
 
-enum Failure {
+fn unquoted(cell: &str) -> &str {
+    trimmed(&cell[1..cell.len() - 1])
+}
+
+pub enum Failure {
+    /// The row that begins on this line runs to the end of the text inside quotes.
     Unclosed(usize),
     Other(ReadError),
 }
 
-struct Splitter<'a> {
-    layout: &'a Layout,
-    options: &'a ReadOptions,
+/// Makes the grids of one file.
+pub struct Splitter {
+    pub layout: Layout,
+    file: usize,
+    order: Arc<[usize]>,
     keeps_empty_rows: bool,
+    refuses_header: bool,
 }
 
-impl Splitter<'_> {
-    fn piece(&self, text: &str, first_line: usize) -> Result<Piece, Failure> {
-        let Layout { delimiter, width, ref header, .. } = *self.layout;
-        let header = header.as_ref().filter(|_| width > 1 && self.options.header.is_none());
-        let marked: String;
-        // With one column, a blank line is all that Polars writes for a missing cell.
-        let text = if width == 1 && self.keeps_empty_rows {
-            let mut quoted = false;
-            let mark = |line| {
-                quoted ^= str::matches(line, '"').count() % 2 == 1;
-                [if matches!(line, "\n" | "\r\n") && !quoted { "\"\"" } else { "" }, line]
-            };
-            marked = text.split_inclusive('\n').flat_map(mark).collect();
-            &marked
-        } else {
-            text
+impl Splitter {
+    pub fn new(layout: Layout, file: usize, order: Vec<usize>, options: &ReadOptions) -> Self {
+        let refuses_header = layout.width > 1 && options.header.is_none();
+        Self { keeps_empty_rows: keeps_empty_rows(&layout, options), refuses_header, layout, file, order: order.into() }
+    }
+
+    /// The grid may take the text for its own.
+    pub fn split(&self, text: &mut String, first_line: usize) -> Result<Grid, Failure> {
+        if !text.ends_with('\n') {
+            text.push('\n');
+        }
+        let Layout { delimiter, width, .. } = self.layout;
+        if let Some(starts) = plain::starts(text.as_bytes(), delimiter, width) {
+            let lines = (first_line..first_line + (starts.len() - 1) / width).collect();
+            let grid = Grid { text: std::mem::take(text), starts, has_quotes: true, lines, ..self.empty() };
+            if (0..grid.rows()).all(|row| self.is_ordinary(&grid, row * width)) {
+                return Ok(grid);
+            }
+            *text = grid.text;
+        }
+        self.split_records(&self.with_blank_lines_marked(text), first_line)
+    }
+
+    fn empty(&self) -> Grid {
+        let (order, file) = (Arc::clone(&self.order), self.file);
+        Grid { text: String::new(), starts: vec![0], has_quotes: false, order, file, lines: Vec::new() }
+    }
+
+    fn header(&self) -> Option<&[String]> {
+        self.layout.header.as_deref().filter(|_| self.refuses_header)
+    }
+
+    /// Whether the row that begins at a cell is neither empty nor the header again.
+    fn is_ordinary(&self, grid: &Grid, first: usize) -> bool {
+        let cells = (first..first + self.layout.width).map(|index| grid.cell(index));
+        cells.clone().any(|cell| !cell.is_empty()) && self.header().is_none_or(|names| cells.ne(names))
+    }
+
+    /// With one column, a blank line is all that Polars writes for a missing cell.
+    fn with_blank_lines_marked<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        if self.layout.width > 1 || !self.keeps_empty_rows {
+            return text.into();
+        }
+        let mut quoted = false;
+        let mark = |line| {
+            quoted ^= str::matches(line, '"').count() % 2 == 1;
+            [if matches!(line, "\n" | "\r\n") && !quoted { "\"\"" } else { "" }, line]
         };
-        let mut piece = Piece { columns: vec![String::new(); width], lines: Vec::new() };
+        text.split_inclusive('\n').flat_map(mark).collect()
+    }
+
+    fn split_records(&self, text: &str, first_line: usize) -> Result<Grid, Failure> {
+        let Layout { delimiter, width, .. } = self.layout;
+        let mut grid = self.empty();
         records::each(text, delimiter, |record, place| {
-            self.options.interrupt.check().map_err(|stop| Failure::Other(stop.into()))?;
             let line = first_line + place.line;
             let refuse = |problem| Err(Failure::Other(ReadError::Line { line, problem }));
             if place.unclosed {
@@ -143,26 +167,30 @@ impl Splitter<'_> {
                     )),
                 };
             }
-            if header.is_some_and(|names| record.iter().map(str::trim).eq(names)) {
+            if self.header().is_some_and(|names| record.iter().map(str::trim).eq(names)) {
                 return refuse(
                     "repeats the header: remove it, or say what the first row is with --header or --no-header".into(),
                 );
             }
             if !is_empty || self.keeps_empty_rows {
-                piece.lines.push(line);
-                for (column, cell) in piece.columns.iter_mut().zip(record) {
-                    column.push_str(trimmed(cell));
-                    column.push('\0');
+                grid.lines.push(line);
+                for cell in record {
+                    grid.text.push_str(cell);
+                    grid.text.push('\0');
+                    grid.starts.push(grid.text.len() as u32);
                 }
             }
             Ok(())
         })?;
-        Ok(piece)
+        Ok(grid)
     }
 }
 
-/// Most cells have no padding, which two bytes show faster than [`str::trim`] can.
-fn trimmed(cell: &str) -> &str {
-    let bare = |byte: Option<&u8>| byte.is_none_or(u8::is_ascii_graphic);
-    if bare(cell.as_bytes().first()) && bare(cell.as_bytes().last()) { cell } else { cell.trim() }
+/// A row of empty cells is a spreadsheet's spacing where rows have labels. Where they have none it is a row to
+/// predict, and dropping it would put the later predictions beside the wrong rows.
+fn keeps_empty_rows(layout: &Layout, options: &ReadOptions) -> bool {
+    let Some(model) = &options.model else { return false };
+    let Some(header) = &layout.header else { return layout.width == model.schema.inputs.len() };
+    let mut targets = model.targets.iter().filter_map(|target| target.name.as_deref()).map(folded);
+    !targets.any(|target| header.iter().any(|name| folded(name) == target))
 }

@@ -1,11 +1,14 @@
 //! Whether the first row names the columns, and what they are called.
 
 use std::collections::HashSet;
+use std::ops::ControlFlow;
 
+use super::files::Files;
 use super::grid::Grid;
-use super::layout::{Layout, Row, is_blank};
+use super::layout::{Row, is_blank};
 use super::{dates, missing, numbers};
 use crate::options::folded;
+use crate::source::Context;
 use crate::{ReadError, ReadOptions};
 
 /// Whether a cell is a number, a date or a boolean, as a name seldom is.
@@ -66,9 +69,10 @@ pub fn is_header(first: &Row, below: &[&Row], options: &ReadOptions) -> Result<b
     // pandas names columns 0, 1, 2, and people name them by years. Data can begin in the same way.
     if counts_up(&values) {
         let (years, several) = (values[0] != "0", values.len() > 2);
+        let counted: HashSet<_> = values.iter().collect();
         let unlike = |(column, cell): (usize, &String)| {
             let differs = |cell: &String| !cell.bytes().all(|byte| byte.is_ascii_digit()) || (years && cell.len() != 4);
-            values.contains(&&**cell) && below.iter().all(|row| row.cells.get(column).is_none_or(differs))
+            counted.contains(&&**cell) && below.iter().all(|row| row.cells.get(column).is_none_or(differs))
         };
         let unlike = first.cells.iter().enumerate().any(unlike);
         if !words.is_empty() || (several && unlike) {
@@ -109,21 +113,43 @@ fn numbered(name: &str) -> Option<usize> {
     name.strip_prefix('x')?.parse().ok()
 }
 
+/// Those of `columns` in which every cell is blank. The text is read only until none is left.
+fn blank_columns(files: &Files, mut columns: Vec<usize>, context: &Context) -> Result<HashSet<usize>, ReadError> {
+    let is_empty = |grid: &Grid, column: usize| grid.column(column).all(|cell| is_blank(cell.text));
+    if !columns.is_empty()
+        && let Some(grid) = files.first()?
+    {
+        columns.retain(|&column| is_empty(&grid, column));
+    }
+    let mut blank: HashSet<_> = columns.iter().copied().collect();
+    if !blank.is_empty() {
+        let filled = |grid: &Grid| columns.iter().filter(|&&column| !is_empty(grid, column)).collect::<Vec<_>>();
+        files.pass(context, filled, |_, filled| {
+            filled.into_iter().for_each(|column| _ = blank.remove(column));
+            if blank.is_empty() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        })?;
+    }
+    Ok(blank)
+}
+
 /// The position and name of each column that is data.
-pub fn names(layout: &Layout, grid: &Grid, options: &ReadOptions) -> Result<Vec<(usize, String)>, ReadError> {
-    let is_empty = |column: usize| grid.cells(column).all(is_blank);
+pub fn names(files: &Files, context: &Context) -> Result<Vec<(usize, String)>, ReadError> {
+    let (layout, options) = (files.layout(), context.options);
     let made_up = |column: usize| (column, format!("x{column}"));
     if let Some(header) = &layout.header {
         // pandas leaves its index unnamed, and puts it first.
         let index = header.iter().take_while(|name| name.is_empty()).count();
-        let name = |column: usize| match header.get(column).filter(|name| !is_blank(name)) {
+        let given = |column: usize| header.get(column).filter(|name| !is_blank(name));
+        let blank = blank_columns(files, (index..layout.width).filter(|&at| given(at).is_none()).collect(), context)?;
+        let name = |column: usize| match given(column) {
             Some(name) => Some((column, name.clone())),
-            None => (!is_empty(column)).then(|| made_up(column)),
+            None => (!blank.contains(&column)).then(|| made_up(column)),
         };
         return Ok((index..layout.width).filter_map(name).collect());
     }
 
-    let filled = (0..layout.width).rfind(|&column| !is_empty(column)).map_or(0, |last| last + 1);
+    let blank = blank_columns(files, (layout.reach..layout.width).collect(), context)?;
+    let filled = (0..layout.width).rfind(|column| !blank.contains(column)).map_or(0, |last| last + 1);
     let Some(model) = &options.model else { return Ok((0..filled).map(made_up).collect()) };
     let inputs: Option<Vec<_>> = model.schema.inputs.iter().map(|input| numbered(input.name.as_ref()?)).collect();
     let trained = options.known().iter().filter_map(|column| numbered(column.0)).max().map_or(0, |last| last + 1);

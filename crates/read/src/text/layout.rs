@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::{header, numbers, records};
-use crate::{ReadError, ReadOptions};
+use crate::input::Stored;
+use crate::pieces::{self, Span, newlines};
+use crate::{ReadError, ReadOptions, limits};
 
 /// In the order that breaks a tie: the earlier a mark is, the less likely it is to be inside cells.
 const DELIMITERS: [u8; 5] = *b"\t;|, ";
@@ -46,26 +48,29 @@ pub struct Layout {
     pub lines_above: usize,
     /// The cells in each row.
     pub width: usize,
+    /// The number of cells up to the last that one of the first rows fills.
+    pub reach: usize,
 }
 
 impl Layout {
-    pub fn find(text: &str, options: &ReadOptions) -> Result<Self, ReadError> {
-        let head = head(text);
-        refuse_libsvm(head)?;
+    pub fn find(head: &str, given: Option<u8>, options: &ReadOptions) -> Result<Self, ReadError> {
+        refuse_wide(head, given)?;
         // Excel takes a first line of this form as naming the delimiter.
         let declared = head.lines().next().and_then(|line| line.strip_prefix("sep=")).filter(|mark| mark.len() == 1);
-        let delimiter = match options.delimiter.or(declared.map(|mark| mark.as_bytes()[0])) {
+        let delimiter = match given.or(declared.map(|mark| mark.as_bytes()[0])) {
             Some(delimiter) => delimiter,
             None => delimiter(head)?,
         };
         let mut rows = sample(head, delimiter);
         rows.retain(|row| declared.is_none() || row.line > 1);
         let (usual, _) = usual_width(&rows);
+        limits::check_columns(usual)?;
         let start = start(&rows, usual, options);
         let [first, below @ ..] = &rows[start..] else { return Err(ReadError::Empty) };
         let below: Vec<_> = below.iter().filter(|row| row.cells.len() == usual).collect();
+        let reach = below.iter().map(|row| row.reach()).fold(first.reach(), usize::max);
         if !header::is_header(first, &below, options)? {
-            return Ok(Self { delimiter, header: None, lines_above: first.line - 1, width: first.cells.len() });
+            return Ok(Self { delimiter, header: None, lines_above: first.line - 1, width: first.cells.len(), reach });
         }
         let mut names = first.cells.clone();
         // NumPy writes its header as a comment.
@@ -77,35 +82,53 @@ impl Layout {
         // The header and the rows may disagree about empty cells at their ends.
         let only_padding = first.reach() <= usual && below.iter().all(|row| row.reach() <= names.len());
         let width = if only_padding { usual } else { names.len() };
-        let lines_above = first.line + first.cells.iter().map(|cell| records::newlines(cell)).sum::<usize>();
+        let lines_above = first.line + first.cells.iter().map(|cell| newlines(cell.as_bytes())).sum::<usize>();
         names.iter_mut().for_each(|name| *name = name.trim().to_owned());
-        Ok(Self { delimiter, header: Some(names), lines_above, width })
+        Ok(Self { delimiter, header: Some(names), lines_above, width, reach })
     }
+}
+
+/// The offset of the line that follows `lines` others.
+pub fn line_start(text: &str, lines: usize) -> usize {
+    let ends = memchr::memchr_iter(b'\n', text.as_bytes()).map(|end| end + 1);
+    [0].into_iter().chain(ends).nth(lines).unwrap_or(text.len())
 }
 
 /// Whole lines from the start: fewer of them if they are long.
-fn head(text: &str) -> &str {
-    let ends = memchr::memchr_iter(b'\n', text.as_bytes()).enumerate();
-    let mut enough = ends.filter(|&(line, end)| line >= SAMPLE_LINES || (line >= 10 && end >= SAMPLE_BYTES));
-    let Some((_, mut end)) = enough.next() else { return text };
-    // A long run of comments says nothing of the table.
-    if text[..end].lines().rev().take(10).any(|line| line.starts_with('#')) {
-        end = enough.nth(50 * SAMPLE_LINES).map_or(text.len(), |(_, end)| end);
+pub fn head(file: &Stored, start: Span) -> Result<String, ReadError> {
+    let mut size = SAMPLE_BYTES;
+    loop {
+        let mut text = start.text(pieces::cut(file, start, size)?)?;
+        match (sample_end(&text), pieces::larger(size).filter(|_| (size as u64) < file.len)) {
+            (None, Some(larger)) => size = larger,
+            (end, _) => {
+                text.truncate(end.unwrap_or(text.len()));
+                return Ok(text);
+            }
+        }
     }
-    &text[..end]
 }
 
-fn refuse_libsvm(head: &str) -> Result<(), ReadError> {
-    let is_pair = |word: &str| {
-        let is_index = |index: &str| index == "qid" || index.parse::<u32>().is_ok();
-        word.split_once(':').is_some_and(|(index, value)| is_index(index) && value.parse::<f64>().is_ok())
+/// Where the sample ends, if the text goes that far.
+fn sample_end(text: &str) -> Option<usize> {
+    let ends = memchr::memchr_iter(b'\n', text.as_bytes()).enumerate();
+    let mut enough = ends.filter(|&(line, end)| line >= SAMPLE_LINES || (line >= 10 && end >= SAMPLE_BYTES));
+    let (_, end) = enough.next()?;
+    // A long run of comments says nothing of the table.
+    let is_commented = text[..end].lines().rev().take(10).any(|line| line.starts_with('#'));
+    Some(1 + if is_commented { enough.nth(50 * SAMPLE_LINES)?.1 } else { end })
+}
+
+/// Counts marks before any line is split, as the cells of a huge line would take many times its size.
+fn refuse_wide(head: &str, given: Option<u8>) -> Result<(), ReadError> {
+    let marks = given.as_ref().map_or(&DELIMITERS[..], std::slice::from_ref);
+    let lines = head.lines().filter(|line| line.len() > limits::COLUMNS);
+    let cells = |line: &str, mark: u8| {
+        let outside_quotes = line.as_bytes().split(|&byte| byte == b'"').step_by(2);
+        let is_cut = |pair: &&[u8]| pair[1] == mark && (mark != b' ' || !DELIMITERS.contains(&pair[0]));
+        1 + outside_quotes.map(|part| part.windows(2).filter(is_cut).count()).sum::<usize>()
     };
-    let line = head.lines().filter_map(|line| line.split('#').next()).find(|line| line.contains(' ')).unwrap_or("");
-    let mut words = line.split_whitespace();
-    if words.next().is_some_and(|label| label.parse::<f64>().is_ok()) && line.contains(':') && words.all(is_pair) {
-        return Err(ReadError::Format { format: "LibSVM", advice: "convert it to CSV or Parquet" });
-    }
-    Ok(())
+    limits::check_columns(lines.flat_map(|line| marks.iter().map(move |&mark| cells(line, mark))).max().unwrap_or(0))
 }
 
 /// The records that hold anything.

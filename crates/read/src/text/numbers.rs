@@ -1,5 +1,7 @@
 //! Numbers and booleans as people write them.
 
+use std::ops::Range;
+
 use lodgepole_model::Values;
 
 /// A decimal mark. The other of the two may group thousands.
@@ -20,14 +22,49 @@ impl Mark {
 }
 
 /// The nearest `f64`, which is never NaN.
+#[inline]
 pub fn parse(cell: &str, mark: Mark) -> Option<f64> {
-    let plain = if mark == Mark::Point || !cell.contains('.') { cell.parse().ok() } else { None };
-    plain.or_else(|| respelt(cell, mark)).filter(|number: &f64| !number.is_nan())
+    short(cell.as_bytes(), mark.symbol() as u8).or_else(|| {
+        let plain = if mark == Mark::Point || !cell.contains('.') { cell.parse().ok() } else { None };
+        plain.or_else(|| respelt(cell, mark)).filter(|number: &f64| !number.is_nan())
+    })
+}
+
+/// A number as programs write it, which may be NaN.
+#[inline]
+pub fn plain_number(cell: &str) -> Option<f64> {
+    short(cell.as_bytes(), b'.').or_else(|| cell.parse().ok())
+}
+
+/// Most cells are at most 15 digits and a mark. The digits and the power of ten are then both exact, so their quotient
+/// is correctly rounded.
+#[inline]
+fn short(cell: &[u8], mark: u8) -> Option<f64> {
+    const POWERS: [f64; 16] = [1., 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
+    let negative = *cell.first()? == b'-';
+    let unsigned = &cell[usize::from(negative)..];
+    if unsigned.len() >= POWERS.len() || !unsigned.first()?.is_ascii_digit() {
+        return None;
+    }
+    let (mut digits, mut places) = (0i64, None);
+    for (at, &byte) in unsigned.iter().enumerate() {
+        match byte {
+            b'0'..=b'9' => digits = digits * 10 + i64::from(byte - b'0'),
+            _ if byte == mark && places.is_none() => places = Some(unsigned.len() - 1 - at),
+            _ => return None,
+        }
+    }
+    let size = places.map_or(digits as f64, |places| digits as f64 / POWERS[places]);
+    // Signs come in no order that a branch could learn.
+    Some(f64::from_bits(size.to_bits() | u64::from(negative) << 63))
 }
 
 /// A number with a decimal comma, a true minus sign, or marks between groups of digits.
 fn respelt(cell: &str, mark: Mark) -> Option<f64> {
     let unsigned = cell.strip_prefix(['-', '+', '\u{2212}']).unwrap_or(cell);
+    if unsigned.starts_with(|letter: char| letter.is_ascii_alphabetic() && !"iI".contains(letter)) {
+        return None;
+    }
     let negative = unsigned.len() < cell.len() && !cell.starts_with('+');
     let (whole, fraction) = unsigned.split_once(mark.symbol()).map_or((unsigned, None), |(a, b)| (a, Some(b)));
     let is_grouping = |letter| letter == mark.other().symbol() || " '\u{2019}\u{a0}\u{202f}".contains(letter);
@@ -78,10 +115,31 @@ pub fn boolean(cell: &str) -> Option<f64> {
 }
 
 /// Numbers of which some are integers that `f64` rounds.
+#[derive(Default)]
 pub struct Exact {
     pub rounded: Vec<f64>,
     /// Those integers, by ascending row.
     pub large: Vec<(usize, i128)>,
+}
+
+impl Exact {
+    /// Adds the number that was read from `text`.
+    #[inline]
+    pub fn push(&mut self, number: f64, text: &str) {
+        if number.abs() >= (1u64 << 53) as f64 {
+            self.large.extend(text.parse().ok().map(|integer| (self.rounded.len(), integer)));
+        }
+        self.rounded.push(number);
+    }
+
+    /// Those of these rows that there are.
+    pub fn slice(&self, rows: Range<usize>) -> Self {
+        let large = self.large.iter().filter(|(row, _)| rows.contains(row));
+        Self {
+            large: large.map(|&(row, integer)| (row - rows.start, integer)).collect(),
+            rounded: self.rounded.get(rows).unwrap_or_default().to_vec(),
+        }
+    }
 }
 
 impl Values for Exact {

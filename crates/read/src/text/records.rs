@@ -8,10 +8,6 @@ use csv::{ReaderBuilder, StringRecord};
 /// Follows the text as a line of its own. If it does not come back as one, a quote was left open.
 const END: &str = "\n\0";
 
-pub fn newlines(text: &str) -> usize {
-    memchr::memchr_iter(b'\n', text.as_bytes()).count()
-}
-
 /// Where a record begins.
 #[derive(Clone, Copy)]
 pub struct Place {

@@ -1,131 +1,118 @@
-//! Columns of categories, and columns that only a mistake keeps from being numbers or dates.
+//! Columns of categories.
 
 use foldhash::HashMap;
 use lodgepole_model::{Column, Kind};
 
-use super::column::{Cell, Source};
+use super::census::Census;
 use super::dialect::Dialect;
-use super::numbers::{self, Mark};
-use super::{dates, header, missing};
-use crate::ReadError;
+use super::grid::Cell;
+use super::missing::{self, Missing};
+use super::numbers;
 use crate::levels::Levels;
 use crate::options::Reading;
 
-const MANY_LEVELS: usize = 10;
-
-/// A column as its distinct cells.
-pub struct Words<'a> {
-    levels: Vec<&'a str>,
-    /// Each level's first row and its number of rows.
-    uses: Vec<(usize, usize)>,
-    positions: Vec<f64>,
+/// A piece of a column as its distinct cells.
+pub struct Words {
+    /// The levels, end to end.
+    text: String,
+    levels: Vec<Level>,
+    positions: Vec<u32>,
 }
 
-/// How many rows and levels are of some sort, and the first of them.
-#[derive(Default)]
-struct Tally<'a> {
-    rows: usize,
-    levels: usize,
-    first: Option<Cell<'a>>,
+struct Level {
+    /// Where its text ends.
+    end: u32,
+    first_row: u32,
+    rows: u32,
 }
 
-impl<'a> Words<'a> {
-    pub fn of(source: &Source<'a>) -> Result<Self, ReadError> {
-        let (mut levels, mut uses, mut positions) =
-            (Levels::default(), Vec::new(), Vec::with_capacity(source.grid.rows()));
-        source.each(|cell| {
-            let position = levels.position(cell.text);
-            uses.resize(levels.texts.len(), (cell.row, 0));
-            uses[position].1 += 1;
-            positions.push(position as f64);
-            true
-        })?;
-        Ok(Self { levels: levels.texts, uses, positions })
-    }
-
-    pub fn has_empty(&self) -> bool {
-        self.levels.contains(&"")
-    }
-
-    /// Fails if the column looks like numbers or dates with a flaw. `stop` is the cell that kept it from being so.
-    pub fn refuse_strays(&self, source: &Source<'a>, stop: Cell<'a>) -> Result<(), ReadError> {
-        let [mut values, mut decorated, mut words] = <[Tally; 3]>::default();
-        // A few levels such as "36 months" are good categories. Many with one unit are a measurement.
-        let unit = numbers::unit(stop.text).filter(|_| self.levels.len() > MANY_LEVELS);
-        for (&text, &(row, rows)) in self.levels.iter().zip(&self.uses) {
-            source.options.interrupt.check()?;
-            let tally = match text {
-                _ if source.missing.has_text(text) || missing::is_usual(text) => continue,
-                _ if numbers::is_code(text) => return Ok(()),
-                _ if header::is_value(text) || dates::duration(text).is_some() => &mut values,
-                _ if numbers::is_decorated(text) || (unit.is_some() && numbers::unit(text) == unit) => &mut decorated,
-                _ => &mut words,
-            };
-            let first = tally.first.or(Some(Cell { row, text }));
-            *tally = Tally { rows: tally.rows + rows, levels: tally.levels + 1, first };
-        }
-        // Ticket numbers mix many words with many numbers. A flaw is rare, or is a word or two among many values.
-        let typed = values.rows + decorated.rows;
-        let few = words.rows * 20 <= typed || (words.rows == 1 && typed > 1);
-        let flawed = few || (words.levels <= 3 && values.levels + decorated.levels > MANY_LEVELS);
-        if !flawed {
-            return Ok(());
-        }
-        let (cell, problem) = match (decorated.first, words.first) {
-            (Some(cell), _) => (cell, "is a number with a sign or a unit: write plain numbers"),
-            (_, Some(cell)) => (cell, "is among numbers, dates or booleans: correct it, name it with --missing"),
-            _ if dates::is_date(stop.text) => {
-                (stop, "is not a date in the same form as the rest: correct it, check --day-first or --month-first")
+impl Words {
+    pub fn of<'a>(cells: impl ExactSizeIterator<Item = Cell<'a>>) -> Self {
+        let mut words = Self { text: String::new(), levels: Vec::new(), positions: Vec::with_capacity(cells.len()) };
+        let mut seen = Levels::default();
+        for cell in cells {
+            let position = seen.position(cell.text);
+            if position == words.levels.len() {
+                words.text.push_str(cell.text);
+                words.levels.push(Level { end: words.text.len() as u32, first_row: cell.row as u32, rows: 0 });
             }
-            _ => (stop, "is not written in the same form as the rest: correct it, check --decimal"),
-        };
-        Err(source.refuse(cell, &format!("{problem}, or read the column as categories with --categorical-features")))
+            words.levels[position].rows += 1;
+            words.positions.push(position as u32);
+        }
+        words
     }
 
-    pub fn column(mut self, source: &Source, dialect: &Dialect) -> Column<'static> {
-        let known = if let Reading::Category(Some(levels)) = source.wanted.reading { Some(levels) } else { None };
+    /// Each level's first cell, and its number of rows.
+    pub fn levels(&self) -> impl Iterator<Item = (Cell<'_>, usize)> {
+        let mut start = 0;
+        self.levels.iter().map(move |level| {
+            let text = &self.text[std::mem::replace(&mut start, level.end as usize)..level.end as usize];
+            (Cell { row: level.first_row as usize, text }, level.rows as usize)
+        })
+    }
+}
+
+/// What the words of a column mean, as the whole column and the model show.
+pub struct Lexicon {
+    /// The model's levels that have padding, by the trimmed cells that stand for them.
+    spellings: HashMap<String, String>,
+    /// The usual spellings of missing that are that here, and not levels.
+    missing_words: Vec<&'static str>,
+    /// Whether the levels are all values, so that every usual spelling is missing.
+    is_numeric: bool,
+    /// Whether the levels stand for the numbers that they spell.
+    is_codes: bool,
+}
+
+impl Lexicon {
+    pub fn new(reading: Reading, census: &Census, dialect: &Dialect) -> Self {
+        let words = missing::among_words();
+        let Reading::Category(Some(known)) = reading else {
+            return Self {
+                spellings: HashMap::default(),
+                missing_words: words.filter(|word| dialect.means_missing(word, census)).collect(),
+                is_numeric: census.is_numeric(),
+                is_codes: reading == Reading::Category(None) && census.is_from_numbers(),
+            };
+        };
         // Cells are trimmed, but a model that was trained on a frame may have levels that are not.
-        let mut spellings = HashMap::default();
-        for level in known.unwrap_or_default() {
-            let spelling = spellings.entry(level.trim()).or_insert(&**level);
-            if level.trim() == level {
-                *spelling = level;
-            }
-        }
-        let numeric =
-            self.levels.iter().all(|level| missing::is_usual(level) || level.is_empty() || header::is_value(level));
-        let is_missing = |level: &str| {
-            let named = || numbers::parse(level, Mark::Point).is_some_and(|number| source.missing.has_number(number));
-            let usual = || match known {
-                Some(_) => missing::is_usual_among_words(level) && !spellings.contains_key(level),
-                None => (numeric && missing::is_usual(level)) || dialect.means_missing(level, &self.levels),
-            };
-            source.missing.has_text(level) || (!source.options.missing.is_empty() && named()) || usual()
-        };
-        let mut kept = Vec::new();
-        let mut keep = |level: &str| {
-            kept.push(spellings.get(level).map_or(level, |spelling| spelling).to_owned());
-            (kept.len() - 1) as f64
-        };
-        let mut cells: Vec<_> =
-            self.levels.iter().map(|level| if is_missing(level) { f64::NAN } else { keep(level) }).collect();
-        let kind = match codes(&kept).filter(|_| source.wanted.reading == Reading::Category(None)) {
-            Some(codes) => {
-                cells.iter_mut().filter(|cell| !cell.is_nan()).for_each(|cell| *cell = codes[*cell as usize]);
-                Kind::Code
-            }
-            None => Kind::Text(kept.into()),
-        };
-        self.positions.iter_mut().for_each(|position| *position = cells[*position as usize]);
-        Column::new(kind, self.positions)
+        let padded = known.iter().rev().filter(|level| level.trim() != *level);
+        let mut spellings: HashMap<_, _> = padded.map(|level| (level.trim().to_owned(), level.clone())).collect();
+        known.iter().for_each(|level| drop(spellings.remove(level)));
+        let missing_words = words.filter(|&word| !known.iter().any(|level| level.trim() == word)).collect();
+        Self { spellings, missing_words, is_numeric: false, is_codes: false }
     }
-}
 
-/// The numbers behind levels that a frame wrote from booleans or floats. As text, `3.0` would be another level
-/// than the frame's 3.
-fn codes(levels: &[String]) -> Option<Vec<f64>> {
-    let float = |level: &String| level.parse().ok().filter(|number: &f64| format!("{number:?}") == *level);
-    let floats: Option<Vec<_>> = levels.iter().map(float).collect();
-    let whole = floats.filter(|floats| floats.iter().any(|number| number.fract() == 0.0));
-    whole.or_else(|| levels.iter().map(|level| numbers::boolean(level)).collect()).filter(|codes| !codes.is_empty())
+    /// The pieces, end to end, with one dictionary.
+    pub fn column(&self, parts: &[Words], missing: &Missing) -> Column<'static> {
+        let (mut seen, mut meanings, mut kept) = (Levels::default(), Vec::new(), Vec::new());
+        let mut cells = Vec::with_capacity(parts.iter().map(|part| part.positions.len()).sum());
+        for part in parts {
+            let mut own = Vec::with_capacity(part.levels.len());
+            for (level, _) in part.levels() {
+                let position = seen.position(level.text);
+                if position == meanings.len() {
+                    meanings.push(self.cell(level.text, missing, &mut kept));
+                }
+                own.push(meanings[position]);
+            }
+            cells.extend(part.positions.iter().map(|&position| own[position as usize]));
+        }
+        Column::new(if self.is_codes { Kind::Code } else { Kind::Text(kept.into()) }, cells)
+    }
+
+    /// The cell for a level that is seen for the first time, which joins `kept` if it is text.
+    fn cell(&self, level: &str, missing: &Missing, kept: &mut Vec<String>) -> f64 {
+        if missing.has_level(level)
+            || self.missing_words.contains(&level)
+            || (self.is_numeric && missing::is_usual(level))
+        {
+            f64::NAN
+        } else if self.is_codes {
+            numbers::boolean(level).or_else(|| level.parse().ok()).unwrap_or(f64::NAN)
+        } else {
+            kept.push(self.spellings.get(level).map_or(level, |spelling| spelling).to_owned());
+            (kept.len() - 1) as f64
+        }
+    }
 }

@@ -1,0 +1,76 @@
+//! The files that a folder or a pattern stands for.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use glob::MatchOptions;
+
+use crate::{ReadError, libsvm};
+
+/// The files that reading `path` would read, in order: itself, those in and below a folder, or those that a pattern
+/// with `*`, `**`, `?` or `[]` matches.
+///
+/// The order is that of the paths' bytes, a folder at a time, as in Polars and Spark. Names that begin with `.` or `_`
+/// are writers' markers and checksums, and are passed over, as are LibSVM's side files.
+pub fn files_of(path: &Path) -> Result<Vec<PathBuf>, ReadError> {
+    let (mut files, mut seen) = (Vec::new(), HashSet::new());
+    match path.to_str().filter(|text| is_pattern(text) && !path.exists()) {
+        Some(pattern) => {
+            let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
+            let found = glob::glob_with(pattern, options).map_err(|error| ReadError::Pattern(error.to_string()))?;
+            let root = root(path);
+            for found in found {
+                let found = found.map_err(|error| ReadError::Io(error.into()))?;
+                if !found.strip_prefix(&root).is_ok_and(|below| below.iter().any(|name| is_marker(name.as_ref()))) {
+                    add(found, &mut files, &mut seen)?;
+                }
+            }
+        }
+        None if path.is_dir() && !super::is_piped(path) => add(path.to_owned(), &mut files, &mut seen)?,
+        None => return Ok(vec![path.to_owned()]),
+    }
+    files.sort();
+    files.dedup();
+    let beside: HashSet<_> = files.iter().flat_map(|file| libsvm::side_files(file)).collect();
+    files.retain(|file| !beside.contains(file));
+    if files.is_empty() { Err(ReadError::NoFiles) } else { Ok(files) }
+}
+
+/// The part of a path before any pattern.
+pub fn root(path: &Path) -> PathBuf {
+    if path.exists() {
+        return path.to_owned();
+    }
+    path.iter().take_while(|name| !is_pattern(&name.to_string_lossy())).collect()
+}
+
+fn is_pattern(text: &str) -> bool {
+    text.contains(['*', '?', '['])
+}
+
+fn is_marker(name: &Path) -> bool {
+    let name = name.to_string_lossy();
+    name.starts_with('.') || (name.starts_with('_') && !name.contains('='))
+}
+
+/// `seen` holds the folders so far, which a link may lead back to.
+fn add(path: PathBuf, files: &mut Vec<PathBuf>, seen: &mut HashSet<PathBuf>) -> Result<(), ReadError> {
+    if !path.is_dir() {
+        files.push(path);
+        return Ok(());
+    }
+    // These formats keep deleted rows' files beside the live ones, and only their logs tell which is which.
+    if ["_delta_log", ".hoodie"].iter().any(|log| path.join(log).is_dir()) {
+        return Err(ReadError::Format { format: "a Delta or Hudi table", advice: "export it as Parquet" });
+    }
+    if seen.insert(path.canonicalize()?) {
+        let mut names =
+            fs::read_dir(&path)?.map(|entry| Ok(entry?.file_name())).collect::<Result<Vec<_>, ReadError>>()?;
+        names.sort();
+        for name in names.iter().filter(|name| !is_marker(name.as_ref())) {
+            add(path.join(name), files, seen)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,103 @@
+//! From a path to the bytes of its tables: listed, decompressed, and decoded to UTF-8 if they are text.
+
+mod folders;
+mod listing;
+mod sheet;
+mod store;
+mod unpack;
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+pub use folders::{Folders, Keys};
+pub use listing::files_of;
+use store::Spool;
+pub use store::{Cursor, Stored};
+use unpack::Unpacker;
+
+use crate::source::Context;
+use crate::{ReadError, libsvm};
+
+/// How much of a file to be read whole may be unpacked in memory, before a temporary file takes over.
+const UNPACKED_IN_MEMORY: usize = 256 << 20;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Format {
+    Text,
+    /// A spreadsheet, written out as text with commas between its cells.
+    Sheet,
+    LibSvm,
+    Parquet,
+    Arrow,
+}
+
+impl Format {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Text => "delimited text",
+            Self::Sheet => "xlsx",
+            Self::LibSvm => "LibSVM",
+            Self::Parquet => "Parquet",
+            Self::Arrow => "Arrow IPC",
+        }
+    }
+}
+
+/// One file of a table.
+pub struct Input {
+    pub path: PathBuf,
+    pub format: Format,
+    pub bytes: Stored,
+}
+
+impl Input {
+    /// Names this file in an error.
+    pub fn blame(&self, error: ReadError) -> ReadError {
+        error.in_file(&name(&self.path))
+    }
+
+    /// The error for a file that does not go with the table's first.
+    pub fn unlike(&self, first: &Input, difference: String) -> ReadError {
+        self.blame(ReadError::Unlike { first: name(&first.path), difference })
+    }
+}
+
+fn is_piped(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+/// A file, as messages call it.
+pub fn name(path: &Path) -> String {
+    if is_piped(path) { "standard input".into() } else { path.display().to_string() }
+}
+
+/// The files of a table. There is at least one, and all have one format.
+pub fn open(path: &Path, context: &Context) -> Result<Vec<Input>, ReadError> {
+    let spool = Spool::new(if context.keeps { UNPACKED_IN_MEMORY } else { context.budget() / 4 });
+    let unpacker = Unpacker { spool, options: context.options };
+    let mut inputs = Vec::new();
+    for path in files_of(path)? {
+        let (format, bytes) = open_one(&path, &unpacker).map_err(|error| error.in_file(&name(&path)))?;
+        // Spark writes an empty file for a partition with no rows.
+        if bytes.len > 0 {
+            inputs.push(Input { path, format, bytes });
+        }
+    }
+    let first = inputs.first().ok_or(ReadError::Empty)?;
+    match inputs.iter().find(|input| input.format != first.format) {
+        Some(odd) => Err(odd.unlike(first, format!("it is {}, not {}", odd.format.name(), first.format.name()))),
+        None => Ok(inputs),
+    }
+}
+
+fn open_one(path: &Path, unpacker: &Unpacker) -> Result<(Format, Stored), ReadError> {
+    let bytes = match (!is_piped(path)).then(|| fs::metadata(path)).transpose()? {
+        None => unpacker.copy(io::stdin().lock())?,
+        Some(metadata) if metadata.is_file() => Stored::file(path, metadata),
+        Some(_) => unpacker.copy(File::open(path)?)?,
+    };
+    let (format, bytes) = unpacker.unpack(bytes)?;
+    let is_libsvm = format == Format::Text && unpacker.options.delimiter.is_none() && libsvm::is_libsvm(path, &bytes)?;
+    Ok((if is_libsvm { Format::LibSvm } else { format }, bytes))
+}
