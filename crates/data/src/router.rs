@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use lodgepole_kernels::{Backend, CodeRows, fetch_ahead, partition, partition_bytes};
+use lodgepole_kernels::{Backend, CodeRows, partition, partition_bytes};
 
 use crate::codes::with_values;
 use crate::{Codes, Encoding, RowBlock};
@@ -58,13 +58,9 @@ impl<'a> Router<'a> {
             _ if rows.is_empty() => return 0,
             Holder::Column(codes) => codes,
             Holder::Lane(panel, lane) => {
-                let ((codes, lanes), listed, mut at) = (panel.codes(), rows.to_vec(), 0);
+                let (codes, lanes) = panel.codes();
                 let codes = &codes[first * lanes + lane..];
-                return partition(rows, scratch, |row| {
-                    fetch_ahead(codes, lanes, &listed, at);
-                    at += 1;
-                    left[usize::from(codes[usize::from(row) * lanes])]
-                });
+                return partition(rows, scratch, backend, |row| left[usize::from(codes[usize::from(row) * lanes])]);
             }
         };
         match (codes.encoding, left.try_into()) {
@@ -80,7 +76,7 @@ impl<'a> Router<'a> {
                 });
                 partition_bytes(rows, scratch, &parts, &std::array::from_fn(|parts| usual != (parts > 0)), backend)
             }
-            _ => with_reader!(codes, first, code => partition(rows, scratch, |row| left[code(row) as usize])),
+            _ => with_reader!(codes, first, code => partition(rows, scratch, backend, |row| left[code(row) as usize])),
         }
     }
 }

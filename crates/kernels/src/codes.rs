@@ -114,35 +114,43 @@ impl<C: Code> CodeRows<C> {
         for (at, &row) in rows.iter().enumerate() {
             fetch(rows[(at + AHEAD).min(rows.len() - 1)]);
             let (word, codes) = (words[usize::from(row)], &codes[usize::from(row)]);
-            for lane in lanes.each().map(|lane| lane % LANES) {
-                let place = codes[lane].bin() * SCAN_LANES + lane % SCAN_LANES;
-                // SAFETY: `accumulate` found the lane to have a strip, `new` found each of its codes to be within
-                // that, and the strip is within `cells`.
-                let cell = unsafe { &mut *strips[lane / SCAN_LANES].add(place) };
-                *cell = cell.wrapping_add(word);
-            }
+            lanes.each(
+                #[inline(always)]
+                |lane| {
+                    let lane = lane % LANES;
+                    let place = codes[lane].bin() * SCAN_LANES + lane % SCAN_LANES;
+                    // SAFETY: `accumulate` found the lane to have a strip, `new` found each of its codes to be within
+                    // that, and the strip is within `cells`.
+                    let cell = unsafe { &mut *strips[lane / SCAN_LANES].add(place) };
+                    *cell = cell.wrapping_add(word);
+                },
+            );
         }
     }
 }
 
 /// The lanes that a histogram uses.
 trait Lanes {
-    fn each(&self) -> impl Iterator<Item = usize>;
+    fn each(&self, visit: impl FnMut(usize));
 }
 
 struct First<const COUNT: usize>;
 
 impl<const COUNT: usize> Lanes for First<COUNT> {
     #[inline(always)]
-    fn each(&self) -> impl Iterator<Item = usize> {
-        0..COUNT
+    fn each(&self, mut visit: impl FnMut(usize)) {
+        // The compiler gives up on unrolling the longest of these loops.
+        macro_rules! unrolled {
+            ($($lane:literal)+) => { $(if $lane < COUNT { visit($lane) })+ };
+        }
+        unrolled!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31);
     }
 }
 
 impl Lanes for &[usize] {
     #[inline(always)]
-    fn each(&self) -> impl Iterator<Item = usize> {
-        self.iter().copied()
+    fn each(&self, visit: impl FnMut(usize)) {
+        self.iter().copied().for_each(visit);
     }
 }
 

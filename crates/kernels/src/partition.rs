@@ -6,17 +6,46 @@ use crate::Backend;
 ///
 /// `goes_left` sees the rows in order, and `scratch` is at least as long as `rows`.
 #[inline]
-pub fn partition(rows: &mut [u16], scratch: &mut [u16], goes_left: impl FnMut(u16) -> bool) -> usize {
-    finish(rows, scratch, 0, 0, goes_left)
+pub fn partition(
+    rows: &mut [u16],
+    scratch: &mut [u16],
+    backend: Backend,
+    mut goes_left: impl FnMut(u16) -> bool,
+) -> usize {
+    // Deciding many rows before any is moved lets their loads overlap, and leaves the moves to vectors.
+    let (mut flags, mut left) = ([0; 256], 0);
+    for done in (0..rows.len()).step_by(flags.len()) {
+        let flags = &mut flags[..(rows.len() - done).min(256)];
+        flags.iter_mut().zip(&rows[done..]).for_each(|(flag, &row)| *flag = u8::from(goes_left(row)));
+        left = move_flagged(&mut rows[..done + flags.len()], scratch, (done, left), flags, backend);
+    }
+    join(rows, scratch, left)
+}
+
+/// [`advance`] by a flag for each row.
+fn move_flagged(rows: &mut [u16], scratch: &mut [u16], from: (usize, usize), flags: &[u8], backend: Backend) -> usize {
+    let reached = match backend.level {
+        #[cfg(target_arch = "x86_64")]
+        fearless_simd::Level::Avx512(token) => avx512::flagged(token, rows, scratch, from, flags),
+        _ => from,
+    };
+    let mut flags = flags[reached.0 - from.0..].iter();
+    advance(rows, scratch, reached, |_| flags.next() == Some(&1))
+}
+
+/// Puts the rows that are in `scratch` after those that went left.
+fn join(rows: &mut [u16], scratch: &[u16], left: usize) -> usize {
+    let right = &mut rows[left..];
+    right.copy_from_slice(&scratch[..right.len()]);
+    left
 }
 
 /// Goes on from where `left` of the first `done` rows are at the front and the others are in `scratch`.
 #[inline]
-fn finish(
+fn advance(
     rows: &mut [u16],
     scratch: &mut [u16],
-    done: usize,
-    mut left: usize,
+    (done, mut left): (usize, usize),
     mut goes_left: impl FnMut(u16) -> bool,
 ) -> usize {
     let scratch = &mut scratch[..rows.len()];
@@ -31,8 +60,6 @@ fn finish(
         }
         left += usize::from(goes_left(row));
     }
-    let right = &mut rows[left..];
-    right.copy_from_slice(&scratch[..right.len()]);
     left
 }
 
@@ -44,12 +71,13 @@ pub fn partition_bytes(
     left: &[bool; 256],
     backend: Backend,
 ) -> usize {
-    let (done, went_left) = match backend.level {
+    let reached = match backend.level {
         #[cfg(target_arch = "x86_64")]
         fearless_simd::Level::Avx512(token) => avx512::begin(token, rows, scratch, codes, left),
         _ => (0, 0),
     };
-    finish(rows, scratch, done, went_left, |row| left[usize::from(codes[usize::from(row)])])
+    let went_left = advance(rows, scratch, reached, |row| left[usize::from(codes[usize::from(row)])]);
+    join(rows, scratch, went_left)
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -57,6 +85,44 @@ mod avx512 {
     use std::arch::x86_64::*;
 
     use bytemuck::cast;
+
+    fearless_simd::kernel!(
+        /// Moves the next 32 rows, of which those in the mask go left.
+        #[inline(always)]
+        fn store(
+            token: Avx512,
+            rows: &mut [u16],
+            scratch: &mut [u16],
+            from: (usize, usize),
+            mask: u32,
+        ) -> (usize, usize) {
+            let (done, left) = from;
+            let numbers: __m512i = bytemuck::pod_read_unaligned(bytemuck::cast_slice(&rows[done..][..32]));
+            // Whole vectors are stored, over rows that have been read already or over spare room.
+            rows[left..][..32].copy_from_slice(&cast::<_, [u16; 32]>(_mm512_maskz_compress_epi16(mask, numbers)));
+            let others = cast::<_, [u16; 32]>(_mm512_maskz_compress_epi16(!mask, numbers));
+            scratch[done - left..][..32].copy_from_slice(&others);
+            (done + 32, left + mask.count_ones() as usize)
+        }
+    );
+
+    fearless_simd::kernel!(
+        /// Divides whole runs of 32 rows by their flags.
+        #[inline]
+        pub(super) fn flagged(
+            token: Avx512,
+            rows: &mut [u16],
+            scratch: &mut [u16],
+            from: (usize, usize),
+            flags: &[u8],
+        ) -> (usize, usize) {
+            let mut reached = from;
+            for &flags in flags.as_chunks::<32>().0 {
+                reached = store(token, rows, scratch, reached, _mm256_test_epi8_mask(cast(flags), cast(flags)));
+            }
+            reached
+        }
+    );
 
     fearless_simd::kernel!(
         /// Divides whole runs of 32 rows, and says how many rows it did and how many went left.
@@ -102,12 +168,7 @@ mod avx512 {
                     }
                 };
                 let mask = _mm512_test_epi16_mask(look_up(&marks, found), _mm512_set1_epi16(1));
-                // Whole vectors are stored, over rows that have been read already or over spare room.
-                rows[went_left..][..32]
-                    .copy_from_slice(&cast::<_, [u16; 32]>(_mm512_maskz_compress_epi16(mask, numbers)));
-                scratch[done - went_left..][..32]
-                    .copy_from_slice(&cast::<_, [u16; 32]>(_mm512_maskz_compress_epi16(!mask, numbers)));
-                (done, went_left) = (done + 32, went_left + mask.count_ones() as usize);
+                (done, went_left) = store(token, rows, scratch, (done, went_left), mask);
             }
             (done, went_left)
         }
@@ -130,7 +191,10 @@ mod tests {
             let mut rows: Vec<u16> = (0..3000).filter(|&row| Draw(3).with(row.into()).unit() < share).collect();
             let expected: (Vec<u16>, Vec<u16>) =
                 rows.iter().partition(|&&row| left[usize::from(codes[usize::from(row)])]);
-            let mut scratch = vec![0; rows.len()];
+            let (mut scratch, mut by_test) = (vec![0; rows.len()], rows.clone());
+            let count =
+                partition(&mut by_test, &mut scratch, backend, |row| left[usize::from(codes[usize::from(row)])]);
+            assert_eq!((count, by_test), (expected.0.len(), [&expected.0[..], &expected.1].concat()));
             assert_eq!(partition_bytes(&mut rows, &mut scratch, &codes, &left, backend), expected.0.len());
             assert_eq!(rows, [expected.0, expected.1].concat());
         }

@@ -3,7 +3,7 @@
 use std::sync::{Mutex, PoisonError};
 
 use lodgepole_data::{Context, RowBlock, Shard};
-use lodgepole_kernels::{Buffer, Derivatives, Draw, partition};
+use lodgepole_kernels::{Backend, Buffer, Derivatives, Draw, partition};
 
 use crate::error::Result;
 use crate::grow::Workspace;
@@ -47,7 +47,7 @@ pub(crate) struct FoldRows {
 }
 
 impl FoldRows {
-    fn new(fold: usize, prepared: &Prepared) -> Self {
+    fn new(fold: usize, prepared: &Prepared, backend: Backend) -> Self {
         let (truth, shard, folds) = (&prepared.training.truth, prepared.training.shard(), &prepared.folds);
         let lists = |block: &RowBlock| {
             let mut rows: Vec<u16> = (0..=u16::MAX).take(block.rows.len()).collect();
@@ -55,7 +55,7 @@ impl FoldRows {
                 let row = block.rows.start + usize::from(row);
                 folds.role(fold, row) == Role::Learn && truth.weight(row) > 0.0
             };
-            Lists { learning: partition(&mut rows, &mut vec![0; block.rows.len()], learns), rows }
+            Lists { learning: partition(&mut rows, &mut vec![0; block.rows.len()], backend, learns), rows }
         };
         let judged = folds.judges(fold).then(|| {
             let rows = folds.rows(fold, Role::Judge, shard);
@@ -71,7 +71,15 @@ impl FoldRows {
         context.team.map(shard.blocks().iter().zip(&self.blocks), |(block, lists)| {
             let (mut rows, first) = (lists.rows.clone(), block.first_global as u32);
             let is_drawn = |row: u16| draw.row_bits(first.wrapping_add(row.into())) < below;
-            Lists { learning: partition(&mut rows[..lists.learning], &mut vec![0; lists.learning], is_drawn), rows }
+            Lists {
+                learning: partition(
+                    &mut rows[..lists.learning],
+                    &mut vec![0; lists.learning],
+                    context.backend,
+                    is_drawn,
+                ),
+                rows,
+            }
         })
     }
 }
@@ -88,8 +96,8 @@ pub(crate) struct Shared<'a> {
 }
 
 impl<'a> Shared<'a> {
-    pub fn new(prepared: Prepared<'a>, leaf_batch: Option<usize>) -> Self {
-        let folds = (0..prepared.folds.count()).map(|fold| FoldRows::new(fold, &prepared)).collect();
+    pub fn new(prepared: Prepared<'a>, leaf_batch: Option<usize>, backend: Backend) -> Self {
+        let folds = (0..prepared.folds.count()).map(|fold| FoldRows::new(fold, &prepared, backend)).collect();
         Self {
             prepared,
             folds,

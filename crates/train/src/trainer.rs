@@ -97,7 +97,7 @@ impl<'a> Trainer<'a> {
         job.params.check()?;
         let team = Team::new(job.params.threads());
         let context = context(job, &seat, &team);
-        let shared = Shared::new(Prepared::new(job, &seat, context)?, seat.leaf_batch);
+        let shared = Shared::new(Prepared::new(job, &seat, context)?, seat.leaf_batch, seat.backend);
         let settings = &shared.prepared.settings;
         let plans = (0..shared.folds.len()).flat_map(|fold| (0..settings.shapes.len()).map(move |shape| (fold, shape)));
         let boosters = plans

@@ -104,7 +104,7 @@ impl RowSets {
             for (node, split, bits, firsts) in &unknown {
                 let mut places = firsts[at]..;
                 rows.divide(*node, split, |rows, scratch| {
-                    partition(rows, scratch, |_| places.next().is_some_and(|at| bits.get(at)))
+                    partition(rows, scratch, context.backend, |_| places.next().is_some_and(|at| bits.get(at)))
                 });
             }
         });
