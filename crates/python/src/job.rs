@@ -75,7 +75,7 @@ pub struct PyJob<'py> {
 }
 
 impl PyJob<'_> {
-    fn into_job(self) -> PyResult<Job<'static>> {
+    pub fn into_job(self) -> PyResult<Job<'static>> {
         let targets = self.examples.0.targets.len();
         let callable = |name, function| Arc::new(Callable { name, function, targets });
         Ok(Job {

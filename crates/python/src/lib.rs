@@ -10,6 +10,7 @@ mod column;
 mod error;
 mod job;
 mod model;
+mod plan;
 mod sources;
 mod sparse;
 mod value;
@@ -33,6 +34,7 @@ mod _native {
         column::PyColumn,
         job::{PyExamples, cross_validate, fit},
         model::{PyModel, Request},
+        plan::plan,
         run_command,
         sources::{from_arrow, matches, read},
         sparse::Sparse,

@@ -116,7 +116,7 @@ pub fn plan(job: &Job) -> Result<Plan> {
             costs.operation(operation, share, features(operation), histograms)
         })
     };
-    let plain = steps(Costs::plain(training.tables[0].bins())).cost;
+    let plain = steps(Costs::plain(training.tables[0].panels())).cost;
     let mut steps = steps([0, 1].map(|which| groups.iter().map(|group| group.cycles[which]).sum()));
     let relative_cost = steps.cost / plain;
     steps.divide_costs(steps.cost);

@@ -1,8 +1,10 @@
 //! What each way of storing a table costs a job, in cycles. The constants are fixed, so a plan is the same everywhere.
 
+use std::sync::Arc;
+
 use lodgepole_kernels::RUN;
 
-use crate::{FeatureBins, Operation, Workload};
+use crate::{Operation, Panel, Workload};
 
 /// A row of a dense panel, beyond the cycle that each lane takes.
 const DENSE_ROW: f64 = 4.0;
@@ -66,11 +68,12 @@ impl Costs {
             + if operation == Operation::Histogram { node } else { 0.0 }
     }
 
-    /// The cycles that a row and a node would take in histograms if these features had a lane each.
-    pub fn plain(features: &[FeatureBins]) -> [f64; 2] {
-        let lanes = features.iter().filter(|bins| bins.count() > 0).count();
-        let cells = features.iter().map(FeatureBins::count).sum::<usize>();
-        [Self::dense_row(lanes as f64), PANEL * lanes.div_ceil(32) as f64 + SEARCH * cells as f64]
+    /// The cycles that a row and a node would take in histograms if these panels' features had a lane each.
+    pub fn plain(panels: &[Arc<Panel>]) -> [f64; 2] {
+        let (alone, shared): (Vec<_>, Vec<_>) = panels.iter().partition(|panel| panel.strips.is_empty());
+        let lanes: usize = shared.iter().map(|panel| panel.features.len()).sum();
+        let row = Self::dense_row(lanes as f64) + alone.len() as f64 * Self::dense_row(1.0);
+        [row, panels.iter().map(|panel| Self::node(panel.cells, 0)).sum()]
     }
 
     /// The cycles that a node takes in a panel with this many cells and co-codes, whatever its rows.
