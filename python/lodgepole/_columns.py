@@ -3,6 +3,7 @@
 import datetime as dt
 import sys
 from decimal import Decimal
+from functools import lru_cache
 from numbers import Integral, Real
 from typing import Any
 
@@ -129,6 +130,7 @@ def _zone_name(zone: dt.tzinfo, label: str) -> str:
     return f"{'-' if offset.days < 0 else '+'}{hours:02}:{minutes:02}" if offset else "UTC"
 
 
+@lru_cache
 def _meaning(cell_type: type) -> str:
     if cell_type.__name__ in ("NoneType", "NAType", "NaTType", "MaskedConstant"):
         return "missing"
@@ -144,6 +146,24 @@ def _meaning(cell_type: type) -> str:
         "number": (Real, Decimal),
     }
     return next((meaning for meaning, types in meanings.items() if issubclass(cell_type, types)), "other")
+
+
+def is_cell(value: object) -> bool:
+    """Whether an object is one cell, and not a column of them."""
+    return _meaning(value.__class__) != "other"
+
+
+def simplified(cell: Any) -> Any:
+    """A cell of NumPy's or pandas' as a Python number or a column of one row, for predicting a single row."""
+    meaning = _meaning(cell.__class__)
+    if meaning == "missing":
+        return None
+    if meaning in ("date", "duration"):
+        array, zone = _typed([cell], meaning, "a cell")
+        return from_array(array, zone=zone)[0]
+    if isinstance(cell, np.generic) and meaning in ("boolean", "integer", "number"):
+        return float(cell) if meaning == "number" else int(cell)
+    return NotImplemented
 
 
 def _from_objects(array: NDArray[Any], label: str) -> Column:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from lodgepole import _job, _native, _tables
 from lodgepole._base import DEFAULTS, NotFittedError
 from lodgepole._errors import DataError
-from lodgepole._native import Column
+from lodgepole._native import Column, Output
 from lodgepole._parameters import Parameters
 from lodgepole._types import Callback, Data, EvalSets, Evaluation, Floats, Path, Task
 
@@ -96,9 +96,10 @@ class Estimator(Parameters):
 
     @property
     def _model(self) -> _native.Model:
-        if not self.__sklearn_is_fitted__():
-            raise NotFittedError(f"this {type(self).__name__} is not fitted yet: call fit first")
-        return self._fitted
+        try:
+            return self._fitted
+        except AttributeError:
+            raise NotFittedError(f"this {type(self).__name__} is not fitted yet: call fit first") from None
 
     def _table(self, X: Data, also: Sequence[str] = ()) -> list[Column]:
         """The columns of a table or file that the model needs."""
@@ -115,8 +116,23 @@ class Estimator(Parameters):
             )
         return columns
 
-    def _request(self, X: Data, base_margin: Data) -> _native.Request:
-        return _native.Request(self._table(X), _tables.several(base_margin, "base_margin"), self.n_jobs)
+    def _request(self, X: Data, base_margin: Data, rounds: int | None = None) -> _native.Request:
+        whole = _native.WholeTable.of(_tables.sparse(X) if _tables.is_sparse(X) else X, self._model.inputs)
+        offsets = _tables.several(base_margin, "base_margin")
+        return _native.Request(whole or self._table(X), offsets, self.n_jobs, rounds)
+
+    def _compute(self, output: Output, X: Data, base_margin: Data, rounds: int | None) -> NDArray[Any]:
+        """A vector with a result for each row, or a row of them for each."""
+        model = self._model
+        found = model.compute_row(output, X, rounds) if base_margin is None else None
+        return model.compute(output, self._request(X, base_margin, rounds)) if found is None else found
+
+    def apply(self, X: Data, *, rounds: int | None = None) -> NDArray[np.uint32]:
+        """The leaf that each row reaches, as a position among its tree's nodes, with a column for each tree.
+
+        The trees are in order of booster, then round, then margin. `rounds` keeps each booster's first rounds.
+        """
+        return self._compute(Output.Leaves, X, None, rounds)
 
     def evaluate(
         self,

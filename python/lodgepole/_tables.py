@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from os import PathLike
 
 from lodgepole import _native
-from lodgepole._columns import as_array, compressed, from_array, from_polars, from_values, is_from
+from lodgepole._columns import as_array, compressed, from_array, from_polars, from_values, is_cell, is_from
 from lodgepole._errors import DataError, DataTypeError
 from lodgepole._native import Column
 from lodgepole._types import Data
@@ -75,6 +75,14 @@ def _check_shape(data: Data, shape: tuple[int, ...]) -> None:
         raise DataError(f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
 
 
+def names_of(index: Data) -> list[str | None]:
+    """The names of a pandas frame's columns. The labels 0, 1, 2, ... are no names."""
+    labels = index.tolist()
+    if all(type(label) is int and label == at for at, label in enumerate(labels)):
+        return [None] * len(labels)
+    return [str(label) for label in labels]
+
+
 def _named(names: list[str], values: Sequence[Data], select: Select) -> list[Column]:
     return [from_values(values[at], f"column {names[at]!r}").named(names[at]) for at in select(names)]
 
@@ -94,15 +102,17 @@ def _frame(data: Data, select: Select) -> list[Column] | None:
         # The public way builds a Series for each column, which on a wide frame takes longer than a prediction.
         quick = getattr(data, "_iter_column_arrays", None)
         arrays = list(quick()) if quick else [series for _, series in data.items()]
-        labels = data.columns.tolist()
-        if all(type(label) is int and label == at for at, label in enumerate(labels)):
+        names = names_of(data.columns)
+        if None in names[:1]:
             return [from_values(array, f"column {at}").named(None) for at, array in enumerate(arrays)]
-        return _named([str(label) for label in labels], arrays, select)
+        return _named([str(name) for name in names], arrays, select)
     if is_from(data, "polars", "DataFrame"):
         chosen = select(data.columns)
         return from_polars(data if len(chosen) == data.width else data[:, chosen])
     if isinstance(data, Mapping):
-        return _named([str(name) for name in data], list(data.values()), select)
+        return _named(
+            [str(name) for name in data], [[each] if is_cell(each) else each for each in data.values()], select
+        )
     if hasattr(data, "__arrow_c_stream__") and not _is_series(data):
         return _native.from_arrow(data.__arrow_c_stream__(), select)
     if fields := getattr(getattr(data, "dtype", None), "names", None):

@@ -9,7 +9,7 @@ from lodgepole import _native
 from lodgepole._base import ClassifierMixin, RegressorMixin
 from lodgepole._errors import DataError
 from lodgepole._estimator import Estimator
-from lodgepole._job import squeezed
+from lodgepole._native import Output
 from lodgepole._types import Data, Floats
 
 
@@ -40,19 +40,20 @@ class Classifier(ClassifierMixin, Estimator):
         targets = len(self._model.target_names)
         return self._classes[0] if targets == 1 else np.arange(targets)
 
-    def predict(self, X: Data, *, base_margin: Data = None) -> NDArray[Any]:
+    def predict(self, X: Data, *, base_margin: Data = None, rounds: int | None = None) -> NDArray[Any]:
         """Each row's most likely label, or one for each target."""
-        positions = self._model.labels(self._request(X, base_margin))
-        labels = [classes[each] for classes, each in zip(self._classes, positions.T, strict=True)]
-        return labels[0] if len(labels) == 1 else np.stack(labels, axis=1)
+        positions = self._compute(Output.Labels, X, base_margin, rounds)
+        if positions.ndim == 1:
+            return self._classes[0].take(positions)
+        return np.stack([classes[each] for classes, each in zip(self._classes, positions.T, strict=True)], axis=1)
 
-    def predict_proba(self, X: Data, *, base_margin: Data = None) -> Floats:
+    def predict_proba(self, X: Data, *, base_margin: Data = None, rounds: int | None = None) -> Floats:
         """A column for each class. With several targets, a column for each one's second label."""
-        return self._model.predict(self._request(X, base_margin))
+        return self._compute(Output.Predictions, X, base_margin, rounds)
 
-    def decision_function(self, X: Data, *, base_margin: Data = None) -> Floats:
+    def decision_function(self, X: Data, *, base_margin: Data = None, rounds: int | None = None) -> Floats:
         """The margins: the log odds of the second of two classes, or else a column for each class or target."""
-        return squeezed(self._model.margins(self._request(X, base_margin)))
+        return self._compute(Output.Margins, X, base_margin, rounds)
 
     def score(self, X: Data, y: Data, sample_weight: Data = None, *, base_margin: Data = None) -> float:
         """The accuracy. After `fit`, a label that training never saw counts as wrong, as a search's folds need."""
@@ -78,13 +79,13 @@ class Regressor(RegressorMixin, Estimator):
 
     _task = "regression"
 
-    def predict(self, X: Data, *, base_margin: Data = None) -> Floats:
+    def predict(self, X: Data, *, base_margin: Data = None, rounds: int | None = None) -> Floats:
         """A value for each row, or a column for each target or quantile."""
-        return squeezed(self._model.predict(self._request(X, base_margin)))
+        return self._compute(Output.Predictions, X, base_margin, rounds)
 
-    def predict_margin(self, X: Data, *, base_margin: Data = None) -> Floats:
+    def predict_margin(self, X: Data, *, base_margin: Data = None, rounds: int | None = None) -> Floats:
         """The predictions before the objective's link, which is the scale of `base_margin`."""
-        return squeezed(self._model.margins(self._request(X, base_margin)))
+        return self._compute(Output.Margins, X, base_margin, rounds)
 
     def predict_interval(self, X: Data, coverage: float = 0.9, *, base_margin: Data = None) -> Floats:
         """Bounds that hold this share of new rows' labels, judging by the errors on held-out rows.
@@ -104,9 +105,9 @@ class Ranker(Estimator):
 
     _task = "ranking"
 
-    def predict(self, X: Data, *, base_margin: Data = None) -> Floats:
+    def predict(self, X: Data, *, base_margin: Data = None, rounds: int | None = None) -> Floats:
         """A score for each row. Within a query, the highest comes first."""
-        return squeezed(self._model.predict(self._request(X, base_margin)))
+        return self._compute(Output.Predictions, X, base_margin, rounds)
 
     def score(
         self, X: Data, y: Data, sample_weight: Data = None, *, qid: Data = None, base_margin: Data = None

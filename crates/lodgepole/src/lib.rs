@@ -10,7 +10,8 @@ pub use lodgepole_formats as formats;
 /// The parts of a [`Model`], and the errors of using one.
 pub use lodgepole_model as model;
 pub use lodgepole_model::{
-    Classes, Column, Interrupt, Kind, Model, PredictOptions, Predictions, Predictor, SparseMatrix, Table, Value, Values,
+    Cell, Classes, Column, DenseMatrix, Interrupt, Kind, Leaves, Model, PredictOptions, Predictions, Predictor, Row,
+    RowOptions, SparseMatrix, Table, Value, Values,
 };
 #[cfg(feature = "read")]
 pub use lodgepole_read::{Batches, ReadError, ReadOptions, column_from_arrow, read, table_from_arrow};

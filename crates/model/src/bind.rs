@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use crate::dates::parse_instant;
 use crate::lazy::{find, mapped};
 use crate::levels::{Number, NumberedLevels, exact_position, parse_number};
-use crate::{Column, InputKind, Kind, Schema, Table, TableError, Values};
+use crate::{Column, InputKind, Kind, Schema, SparseMatrix, Table, TableError, Values};
 
 /// A table that does not fit a model.
 #[derive(Debug, thiserror::Error)]
@@ -49,29 +49,43 @@ impl Schema {
     ///
     /// Columns are matched by name if both sides have names, and otherwise by position.
     pub fn bind<'a>(&self, table: &Table<'a>) -> Result<Vec<Arc<dyn Values + 'a>>, BindError> {
-        let columns = table.columns();
-        let by_name =
-            self.inputs.iter().all(|input| input.name.is_some()) && columns.iter().any(|column| column.name.is_some());
-        if !by_name && columns.len() != self.inputs.len() {
-            return Err(BindError::Count { found: columns.len(), expected: self.inputs.len() });
-        }
-        let positions: LazyCell<HashMap<_, _>, _> =
-            LazyCell::new(|| columns.iter().map(|column| column.name.as_deref()).zip(0..).collect());
-        let mut bound = Vec::with_capacity(self.inputs.len());
-        for (at, input) in self.inputs.iter().enumerate() {
-            let mut position = at;
-            if let Some(name) = input.name.as_deref().filter(|_| by_name)
-                && columns.get(position).is_none_or(|column| column.name != input.name)
-            {
-                let respelt = |column: &Column| column.name.as_ref().is_some_and(|own| self.respells(own, name));
-                let found = positions.get(&Some(name)).copied().or_else(|| columns.iter().position(respelt));
-                position = found.map_or_else(|| table.position(name), Ok)?;
-            }
-            let column = &columns[position];
-            let foreign = self.origin.as_ref().map_or(Ok(None), |origin| origin.bind(at, &input.kind, column))?;
-            bound.push(foreign.map_or_else(|| Source { column, position }.bind(&input.kind), Ok)?);
-        }
-        Ok(bound)
+        let refilled = self.sparse_matrix(table).filter(|_| self.absent_entry().is_nan()).map(|own| own.columns());
+        let columns = refilled.as_deref().unwrap_or_else(|| table.columns());
+        let positions = self.positions(&Vec::from_iter(columns.iter().map(|column| column.name.as_deref())))?;
+        positions.into_iter().enumerate().map(|(input, at)| self.bind_input(input, &columns[at], at)).collect()
+    }
+
+    /// Where each input is among columns that have these names, no two alike.
+    pub fn positions(&self, names: &[Option<&str>]) -> Result<Vec<usize>, BindError> {
+        let wanted: Option<Vec<&str>> = self.inputs.iter().map(|input| input.name.as_deref()).collect();
+        let Some(wanted) = wanted.filter(|_| names.iter().any(Option::is_some)) else {
+            let (found, expected) = (names.len(), self.inputs.len());
+            return if found == expected {
+                Ok((0..found).collect())
+            } else {
+                Err(BindError::Count { found, expected })
+            };
+        };
+        let index: LazyCell<HashMap<_, _>, _> = LazyCell::new(|| names.iter().copied().zip(0..).collect());
+        let position = |(at, name): (usize, &str)| {
+            let respelt = || names.iter().position(|own| own.is_some_and(|own| self.respells(own, name)));
+            let found = if names.get(at) == Some(&Some(name)) { Some(at) } else { index.get(&Some(name)).copied() };
+            found.or_else(respelt).ok_or_else(|| TableError::absent(name, names.iter().copied().flatten()).into())
+        };
+        wanted.into_iter().enumerate().map(position).collect()
+    }
+
+    /// A table's sparse matrix, with what the model takes an absent entry to mean.
+    pub(crate) fn sparse_matrix(&self, table: &Table) -> Option<SparseMatrix> {
+        let matrix = table.sparse()?.clone();
+        Some(if self.absent_entry().is_nan() { matrix.with_fill(f64::NAN) } else { matrix })
+    }
+
+    /// The model's value of each cell of one input, from the column at `position` in its table.
+    pub(crate) fn bind_input<'a>(&self, input: usize, column: &Column<'a>, position: usize) -> Bound<'a> {
+        let kind = &self.inputs[input].kind;
+        let foreign = self.origin.as_ref().map_or(Ok(None), |origin| origin.bind(input, kind, column))?;
+        foreign.map_or_else(|| Source { column, position }.bind(kind), Ok)
     }
 }
 

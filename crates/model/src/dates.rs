@@ -4,7 +4,7 @@ use jiff::fmt::temporal::DateTimeParser;
 use jiff::tz::{TimeZone, TimeZoneDatabase};
 use jiff::{Timestamp, civil};
 
-use crate::{BindError, DatePart};
+use crate::{BindError, DatePart, InputKind};
 
 /// Checks that a zone is an IANA name, such as `Europe/Paris`, or an offset, such as `+01:00`.
 pub fn check_zone(zone: &str) -> Result<(), BindError> {
@@ -30,8 +30,14 @@ pub(crate) fn parse_instant(text: &str) -> Option<f64> {
 }
 
 impl DatePart {
-    /// This part of an instant, or NaN if that is missing or beyond the years ±9999.
-    pub(crate) fn of(self, seconds: f64, zone: &TimeZone) -> f64 {
+    /// What finds this part of an input's instants.
+    pub(crate) fn reader(self, input: &InputKind) -> PartReader {
+        let zone =
+            if let InputKind::Instant { zone: Some(zone) } = input { find_zone(zone) } else { Some(TimeZone::UTC) };
+        PartReader { part: self, zone }
+    }
+
+    fn of(self, seconds: f64, zone: &TimeZone) -> f64 {
         let whole = seconds.floor();
         let Some(instant) = Timestamp::from_second(whole as i64).ok().filter(|_| !seconds.is_nan()) else {
             return f64::NAN;
@@ -46,5 +52,18 @@ impl DatePart {
                 (minutes * 60.0 + f64::from(local.second()) + (seconds - whole)) / 3600.0
             }
         }
+    }
+}
+
+/// A part of a date, with the rules of its zone if that exists.
+pub(crate) struct PartReader {
+    part: DatePart,
+    zone: Option<TimeZone>,
+}
+
+impl PartReader {
+    /// The part of an instant, or NaN if that is missing or beyond the years ±9999.
+    pub fn of(&self, seconds: f64) -> f64 {
+        self.zone.as_ref().map_or(f64::NAN, |zone| self.part.of(seconds, zone))
     }
 }

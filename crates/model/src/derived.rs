@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
-use crate::dates::find_zone;
+use crate::dates::PartReader;
 use crate::lazy::{mapped, paired};
-use crate::{FeatureId, InputKind, Schema, Values};
+use crate::{FeatureId, Model, Schema, Values};
 
 /// A part of a date, in its column's zone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -52,6 +51,11 @@ impl LevelTable {
         ((first + 1.0) as u64) << 32 | (second + 1.0) as u64
     }
 
+    /// The position among a statistic's numbers of the one for two levels.
+    fn search(&self, first: f64, second: f64) -> usize {
+        self.keys.binary_search(&Self::key(first, second)).unwrap_or(self.keys.len())
+    }
+
     fn values<'a>(&'a self, inputs: &[Arc<dyn Values + 'a>], schema: &Schema) -> Vec<Arc<dyn Values + 'a>> {
         let first = &inputs[self.first.index()];
         let second = self.second.map(|second| &inputs[second.index()]);
@@ -62,7 +66,7 @@ impl LevelTable {
         let index = if second.is_some() { other } else { levels };
         if first.rows().min(other) < index / 8 {
             let search = |numbers: &'a Vec<f32>| {
-                let number = move |a, b| numbers[self.keys.binary_search(&Self::key(a, b)).unwrap_or(other)].into();
+                let number = move |a, b| numbers[self.search(a, b)].into();
                 match second {
                     Some(second) => paired([first, second], number),
                     None => mapped(first, move |_, level| number(level, f64::NAN)),
@@ -120,14 +124,62 @@ impl Derived {
     pub fn values<'a>(&'a self, inputs: &[Arc<dyn Values + 'a>], schema: &Schema) -> Vec<Arc<dyn Values + 'a>> {
         match self {
             Self::Date(column, part) => {
-                let zone = match &schema.inputs[column.index()].kind {
-                    InputKind::Instant { zone: Some(zone) } => find_zone(zone),
-                    _ => Some(TimeZone::UTC),
-                };
-                let part = move |_, seconds| zone.as_ref().map_or(f64::NAN, |zone| part.of(seconds, zone));
-                vec![mapped(&inputs[column.index()], part)]
+                let part = part.reader(&schema.inputs[column.index()].kind);
+                vec![mapped(&inputs[column.index()], move |_, seconds| part.of(seconds))]
             }
             Self::Levels(table) => table.values(inputs, schema),
+        }
+    }
+}
+
+/// The derived features of one row at a time, computed with no allocation.
+pub(crate) struct RowDeriver {
+    /// For each source of features that is wanted, its position and that of its first feature.
+    wanted: Vec<(usize, usize, Option<PartReader>)>,
+    /// The bound value of each input that they are computed from.
+    sources: HashMap<usize, f64>,
+}
+
+impl RowDeriver {
+    pub fn new(model: &Model, is_wanted: impl Fn(usize) -> bool) -> Self {
+        let mut deriver = Self { wanted: Vec::new(), sources: HashMap::default() };
+        let mut first = model.schema.inputs.len();
+        for (at, derived) in model.derived.iter().enumerate() {
+            if (first..first + derived.features()).any(&is_wanted) {
+                let reader = match derived {
+                    Derived::Date(column, part) => Some(part.reader(&model.schema.inputs[column.index()].kind)),
+                    Derived::Levels(_) => None,
+                };
+                deriver.wanted.push((at, first, reader));
+                deriver.sources.extend(derived.sources().map(|source| (source.index(), f64::NAN)));
+            }
+            first += derived.features();
+        }
+        deriver
+    }
+
+    /// The inputs that the wanted features are computed from, in no order.
+    pub fn sources(&self) -> impl Iterator<Item = usize> {
+        self.sources.keys().copied()
+    }
+
+    pub fn set(&mut self, input: usize, value: f64) {
+        if let Some(source) = self.sources.get_mut(&input) {
+            *source = value;
+        }
+    }
+
+    /// Visits each wanted feature with its value.
+    pub fn derive(&self, model: &Model, mut visit: impl FnMut(usize, f64)) {
+        let source = |column: FeatureId| self.sources[&column.index()];
+        for (at, first, reader) in &self.wanted {
+            match &model.derived[*at] {
+                Derived::Date(column, _) => reader.iter().for_each(|part| visit(*first, part.of(source(*column)))),
+                Derived::Levels(table) => {
+                    let found = table.search(source(table.first), table.second.map_or(f64::NAN, source));
+                    (*first..).zip(&table.statistics).for_each(|(at, (_, numbers))| visit(at, numbers[found].into()));
+                }
+            }
         }
     }
 }

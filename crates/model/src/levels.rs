@@ -30,7 +30,7 @@ pub(crate) enum Number {
 }
 
 impl Number {
-    fn new(value: f64, exact: impl FnOnce() -> Option<i128>) -> Self {
+    pub(crate) fn new(value: f64, exact: impl FnOnce() -> Option<i128>) -> Self {
         if (COARSE..i128::MAX as f64).contains(&value.abs()) {
             Self::Large(exact().unwrap_or(value as i128))
         } else {
@@ -70,7 +70,11 @@ struct Spellings {
 }
 
 /// The levels that spell numbers, by their values.
-pub(crate) struct NumberedLevels(HashMap<Number, Spellings>);
+pub(crate) struct NumberedLevels {
+    numbers: HashMap<Number, Spellings>,
+    /// Whether every level spells one.
+    are_all: bool,
+}
 
 impl NumberedLevels {
     pub(crate) fn new(levels: &[String]) -> Self {
@@ -82,31 +86,40 @@ impl NumberedLevels {
                 spellings.best = exact_position(levels, &number.text()).map(|position| position as u32);
             }
         }
-        Self(numbers)
+        Self { numbers, are_all: Self::are_all(levels) }
     }
 
-    /// The index, if every level spells a number. Among words, `"007"` is a name and not another way to write 7.
+    fn are_all(levels: &[String]) -> bool {
+        levels.iter().all(|level| parse_number(level).is_some())
+    }
+
+    /// The index, if [`Self::respelt`] could find anything in it.
     pub(crate) fn if_all(levels: &[String]) -> Option<Self> {
-        levels.iter().all(|level| parse_number(level).is_some()).then(|| Self::new(levels))
+        Self::are_all(levels).then(|| Self::new(levels))
     }
 
     /// The position of a number's level, or NaN.
     pub(crate) fn position(&self, number: Number) -> f64 {
-        self.0.get(&number).and_then(|spellings| spellings.best).map_or(f64::NAN, f64::from)
+        self.numbers.get(&number).and_then(|spellings| spellings.best).map_or(f64::NAN, f64::from)
     }
 
-    /// The position of the only level that spells the same number as `text`.
+    /// The position of the only level that spells the same number as `text`, if every level spells a number.
+    /// Among words, `"007"` is a name and not another way to write 7.
     pub(crate) fn respelt(&self, text: &str) -> Option<f64> {
-        self.0.get(&Number::parse(text)?).filter(|spellings| spellings.count == 1)?.best.map(f64::from)
+        self.numbers
+            .get(&Number::parse(text)?)
+            .filter(|spellings| self.are_all && spellings.count == 1)?
+            .best
+            .map(f64::from)
     }
 
     /// Whether several levels have an equal claim to this number.
     pub(crate) fn is_ambiguous(&self, number: Number) -> bool {
-        self.0.get(&number).is_some_and(|spellings| spellings.best.is_none())
+        self.numbers.get(&number).is_some_and(|spellings| spellings.best.is_none())
     }
 
     /// Whether any number is ambiguous.
     pub(crate) fn has_ambiguity(&self) -> bool {
-        self.0.values().any(|spellings| spellings.best.is_none())
+        self.numbers.values().any(|spellings| spellings.best.is_none())
     }
 }

@@ -4,7 +4,9 @@
 //! the kernels are all that a service needs in order to predict.
 
 mod bind;
+mod cell;
 mod dates;
+mod dense;
 mod derived;
 mod file;
 mod lazy;
@@ -22,7 +24,9 @@ mod tree;
 mod validate;
 
 pub use bind::BindError;
+pub use cell::Cell;
 pub use dates::check_zone;
+pub use dense::DenseMatrix;
 pub use derived::{DatePart, Derived, LevelStatistic, LevelTable};
 pub use file::FileError;
 pub use levels::level_text;
@@ -30,7 +34,7 @@ pub use lodgepole_kernels::{Backend, Interrupt};
 pub use model::{Booster, Curve, Model, Residuals, Value};
 pub use objective::{Objective, sigmoid, softmax};
 pub use origin::{Coding, Maker, Origin};
-pub use predict::{PredictError, PredictOptions, Predictions, Predictor};
+pub use predict::{Leaves, PredictError, PredictOptions, Predictions, Predictor, Row, RowOptions};
 pub use schema::{Classes, FeatureId, Input, InputKind, Schema, Target};
 pub use sparse::{Position, SparseError, SparseMatrix};
 pub use table::{Column, Entries, Kind, StoredBins, Table, TableError, Values};

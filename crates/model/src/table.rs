@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
-use crate::SparseMatrix;
 use crate::taken::Selection;
+use crate::{DenseMatrix, SparseMatrix};
 
 /// A column's cells, read as `f64` with NaN for a missing one. [`Kind`] says what the numbers mean.
 pub trait Values: Send + Sync {
@@ -158,10 +158,26 @@ impl<'a> Column<'a> {
 pub enum TableError {
     #[error("column {column} has {rows} rows but the first has {expected}: give every column the same length")]
     Length { column: String, rows: usize, expected: usize },
+    #[error("{cells} cells cannot be rows of {columns} columns: give every row all its cells")]
+    Ragged { cells: usize, columns: usize },
     #[error("two columns are named {0:?}: rename or drop one of them")]
     Duplicate(String),
     #[error("there is no column named {name:?}; the table has {known}")]
     Absent { name: String, known: String },
+}
+
+impl TableError {
+    /// The error for a name that is not among these.
+    pub(crate) fn absent<'n>(name: &str, names: impl Iterator<Item = &'n str>) -> Self {
+        const SHOWN: usize = 20;
+        let names: Vec<_> = names.collect();
+        let known = match names.len() {
+            0 => "no column names".to_owned(),
+            1..=SHOWN => format!("{names:?}"),
+            count => format!("{:?} and {} more", &names[..SHOWN], count - SHOWN),
+        };
+        Self::Absent { name: name.to_owned(), known }
+    }
 }
 
 /// Columns of equal length, with no name used twice.
@@ -174,8 +190,17 @@ pub struct Table<'a> {
 #[derive(Clone)]
 enum Store<'a> {
     Columns(Vec<Column<'a>>),
-    /// The columns are made when someone first asks for them, which prediction never does.
-    Sparse(SparseMatrix, Arc<OnceLock<Vec<Column<'static>>>>),
+    Dense(DenseMatrix, Lazy),
+    Sparse(SparseMatrix, Lazy),
+}
+
+/// A matrix's columns are made when someone first asks for them, which prediction seldom does.
+type Lazy = Arc<OnceLock<Vec<Column<'static>>>>;
+
+impl From<DenseMatrix> for Table<'_> {
+    fn from(matrix: DenseMatrix) -> Self {
+        Self { rows: matrix.shape()[0], store: Store::Dense(matrix, Arc::default()) }
+    }
 }
 
 impl From<SparseMatrix> for Table<'_> {
@@ -208,35 +233,38 @@ impl<'a> Table<'a> {
         self.rows
     }
 
+    /// The number of columns.
+    pub fn width(&self) -> usize {
+        match &self.store {
+            Store::Columns(columns) => columns.len(),
+            Store::Dense(matrix, _) => matrix.shape()[1],
+            Store::Sparse(matrix, _) => matrix.shape()[1],
+        }
+    }
+
     /// The columns, in order.
     pub fn columns(&self) -> &[Column<'a>] {
         match &self.store {
             Store::Columns(columns) => columns,
+            Store::Dense(matrix, columns) => columns.get_or_init(|| matrix.columns()),
             Store::Sparse(matrix, columns) => columns.get_or_init(|| matrix.columns()),
         }
     }
 
     /// The sparse matrix that this table was made from, if any.
     pub fn sparse(&self) -> Option<&SparseMatrix> {
-        match &self.store {
-            Store::Columns(_) => None,
-            Store::Sparse(matrix, _) => Some(matrix),
-        }
+        if let Store::Sparse(matrix, _) = &self.store { Some(matrix) } else { None }
+    }
+
+    pub(crate) fn dense(&self) -> Option<&DenseMatrix> {
+        if let Store::Dense(matrix, _) = &self.store { Some(matrix) } else { None }
     }
 
     /// The position of the column with this name.
     pub fn position(&self, name: &str) -> Result<usize, TableError> {
-        const SHOWN: usize = 20;
-        let columns = if self.sparse().is_some() { &[] } else { self.columns() };
-        columns.iter().position(|column| column.name.as_deref() == Some(name)).ok_or_else(|| {
-            let names: Vec<_> = columns.iter().filter_map(|column| column.name.as_ref()).collect();
-            let known = match names.len() {
-                0 => "no column names".to_owned(),
-                1..=SHOWN => format!("{names:?}"),
-                count => format!("{:?} and {} more", &names[..SHOWN], count - SHOWN),
-            };
-            TableError::Absent { name: name.to_owned(), known }
-        })
+        let columns = if let Store::Columns(columns) = &self.store { &columns[..] } else { &[] };
+        let names = columns.iter().map(|column| column.name.as_deref());
+        names.clone().position(|own| own == Some(name)).ok_or_else(|| TableError::absent(name, names.flatten()))
     }
 
     /// Takes a column, such as the target, out of the table.

@@ -1,14 +1,18 @@
 //! NumPy arrays, read in place whatever their type, byte order, alignment and strides.
 
+use std::ptr::NonNull;
 use std::sync::Arc;
 
 use half::f16;
-use lodgepole_model::{Column, Kind, Predictions, Values};
-use numpy::{PyArray1, PyArray2, PyArrayDescrMethods, PyArrayMethods, PyUntypedArray, PyUntypedArrayMethods};
+use lodgepole_model::{Column, DenseMatrix, Kind, Predictions, Values};
+use numpy::{
+    Element, PyArray1, PyArray2, PyArrayDescrMethods, PyArrayDyn, PyArrayMethods, PyUntypedArray, PyUntypedArrayMethods,
+};
 use pyo3::prelude::*;
 
 use crate::column::{Masked, PyColumn};
 use crate::error::DataTypeError;
+use crate::model::Output;
 
 /// Where one column's cells are.
 struct Lane {
@@ -166,6 +170,54 @@ pub fn from_array(
         all = all.into_iter().zip(columns(mask, 1)?).map(masked).collect();
     }
     Ok(all.into_iter().map(|values| PyColumn(Column { name: None, kind: kind.clone(), values })).collect())
+}
+
+/// The memory of an aligned array in row order, which this keeps alive.
+pub struct Contiguous<T> {
+    slice: NonNull<[T]>,
+    _array: Py<PyAny>,
+}
+
+// SAFETY: as for `Lane`.
+unsafe impl<T: Sync> Send for Contiguous<T> {}
+// SAFETY: as for `Lane`.
+unsafe impl<T: Sync> Sync for Contiguous<T> {}
+
+impl<T: Element> Contiguous<T> {
+    pub fn new(array: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let typed = array.cast::<PyArrayDyn<T>>()?;
+        if !typed.is_c_contiguous() {
+            return Err(DataTypeError::new_err("the array is not in row order"));
+        }
+        // SAFETY: as for `Lane`.
+        Ok(Self { slice: unsafe { typed.as_slice() }?.into(), _array: array.clone().unbind() })
+    }
+}
+
+impl<T> AsRef<[T]> for Contiguous<T> {
+    fn as_ref(&self) -> &[T] {
+        // SAFETY: the array is alive, and NumPy refuses to resize one that has other references.
+        unsafe { self.slice.as_ref() }
+    }
+}
+
+/// A plain array of `float32` or `float64` in row order, if it is one and has so many columns.
+pub fn dense(data: &Bound<'_, PyAny>, columns: usize) -> Option<DenseMatrix> {
+    data.cast_exact::<PyUntypedArray>().ok().filter(|array| array.ndim() == 2 && array.shape()[1] == columns)?;
+    match Contiguous::new(data) {
+        Ok(cells) => DenseMatrix::from_f32(columns, cells).ok(),
+        Err(_) => DenseMatrix::from_f64(columns, Contiguous::new(data).ok()?).ok(),
+    }
+}
+
+/// Results as rows. Rows of one value stay a vector, which is how scikit-learn gives them, but not those of one leaf.
+pub fn shaped<'py, T: Element>(
+    values: Bound<'py, PyArray1<T>>,
+    shape: [usize; 2],
+    output: Output,
+) -> PyResult<Bound<'py, PyAny>> {
+    let is_vector = shape[1] == 1 && output != Output::Leaves;
+    Ok(if is_vector { values.into_any() } else { values.reshape(shape)?.into_any() })
 }
 
 /// Rows of `width` values as an array that takes over their memory.

@@ -11,6 +11,7 @@ mod error;
 mod job;
 mod model;
 mod plan;
+mod row;
 mod sources;
 mod sparse;
 mod value;
@@ -33,7 +34,7 @@ mod _native {
         array::from_array,
         column::PyColumn,
         job::{PyExamples, cross_validate, fit},
-        model::{PyModel, Request},
+        model::{Output, PyModel, Request, WholeTable},
         plan::plan,
         run_command,
         sources::{from_arrow, matches, read},

@@ -5,18 +5,31 @@ use std::sync::{Arc, OnceLock};
 
 use lodgepole_model::{Column, Model, PredictOptions, Predictor, Table};
 use lodgepole_train::Task;
-use numpy::PyArray2;
+use numpy::PyArray1;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyType};
 
-use crate::array::{Matrix, matrix, predictions};
+use crate::array::{Matrix, dense, predictions, shaped};
 use crate::column::{PyColumn, table, unwrap};
-use crate::error::Raise;
+use crate::error::{ParameterError, Raise};
 use crate::job::{EvaluationFields, PyExamples, TASKS, evaluation};
+use crate::row::Server;
+use crate::sparse::Sparse;
 use crate::{value, work};
 
 /// Up to this many visits of a row to a tree or a column end too soon for Ctrl-C to be worth a thread.
 const BRIEF: usize = 2_000_000;
+
+/// What is wanted for each row.
+#[pyclass(frozen, eq, from_py_object, module = "lodgepole._native")]
+#[derive(Clone, Copy, PartialEq)]
+pub enum Output {
+    Predictions,
+    Margins,
+    /// The position of the likeliest class, for each target.
+    Labels,
+    Leaves,
+}
 
 /// Rows to predict.
 #[pyclass(frozen, module = "lodgepole._native")]
@@ -24,36 +37,70 @@ pub struct Request {
     table: Table<'static>,
     offsets: Vec<Column<'static>>,
     threads: Option<usize>,
+    rounds: Option<usize>,
 }
 
 #[pymethods]
 impl Request {
     #[new]
-    fn new(columns: Vec<PyColumn>, offsets: Vec<PyColumn>, n_jobs: &Bound<'_, PyAny>) -> PyResult<Self> {
-        Ok(Self { table: table(columns)?, offsets: unwrap(offsets), threads: value::threads(n_jobs)? })
+    fn new(rows: Rows, offsets: Vec<PyColumn>, n_jobs: &Bound<'_, PyAny>, rounds: Option<i64>) -> PyResult<Self> {
+        let table = match rows {
+            Rows::Matrix(matrix) => matrix.get().0.clone(),
+            Rows::Columns(columns) => table(columns)?,
+        };
+        Ok(Self { table, offsets: unwrap(offsets), threads: value::threads(n_jobs)?, rounds: limit(rounds)? })
     }
+}
+
+#[derive(FromPyObject)]
+enum Rows {
+    Matrix(Py<WholeTable>),
+    Columns(Vec<PyColumn>),
+}
+
+/// A table that is one matrix, and so needs no object for each column.
+#[pyclass(frozen, module = "lodgepole._native")]
+pub struct WholeTable(Table<'static>);
+
+#[pymethods]
+impl WholeTable {
+    /// That of a sparse matrix or a plain array of floats in row order, if it has so many columns.
+    #[staticmethod]
+    fn of(data: &Bound<'_, PyAny>, columns: usize) -> Option<Self> {
+        let table: Table = match data.cast::<Sparse>() {
+            Ok(sparse) => sparse.get().matrix.clone().into(),
+            Err(_) => dense(data, columns)?.into(),
+        };
+        (table.width() == columns).then_some(Self(table))
+    }
+}
+
+fn limit(rounds: Option<i64>) -> PyResult<Option<usize>> {
+    let negative = |rounds| ParameterError::new_err(format!("rounds is {rounds}: give a count, or None for all"));
+    rounds.map(|rounds| usize::try_from(rounds).map_err(|_| negative(rounds))).transpose()
 }
 
 /// A model, which is laid out for prediction when it first predicts.
 #[pyclass(frozen, name = "Model", module = "lodgepole._native")]
 pub struct PyModel {
     pub model: Arc<Model>,
-    predictor: OnceLock<Predictor>,
+    server: OnceLock<Server>,
 }
 
 impl From<Model> for PyModel {
     fn from(model: Model) -> Self {
-        Self { model: Arc::new(model), predictor: OnceLock::new() }
+        Self { model: Arc::new(model), server: OnceLock::new() }
     }
 }
 
 impl PyModel {
-    fn predictor(&self) -> PyResult<&Predictor> {
-        if let Some(predictor) = self.predictor.get() {
-            return Ok(predictor);
+    fn server(&self, py: Python<'_>) -> PyResult<&Server> {
+        if let Some(server) = self.server.get() {
+            return Ok(server);
         }
-        let predictor = Predictor::new(Arc::clone(&self.model)).map_err(Raise::raise)?;
-        Ok(self.predictor.get_or_init(|| predictor))
+        let predictor = work::inline(py, || Predictor::new(Arc::clone(&self.model)).map_err(Raise::raise))?;
+        let server = Server::new(py, predictor);
+        Ok(self.server.get_or_init(|| server))
     }
 
     fn run<T: Send, E: Raise>(
@@ -62,11 +109,11 @@ impl PyModel {
         request: &Request,
         predict: impl FnOnce(&Predictor, &PredictOptions<'static>) -> Result<T, E> + Send,
     ) -> PyResult<T> {
-        let (offsets, threads) = (request.offsets.clone(), request.threads);
-        let options = PredictOptions { offsets, threads, ..PredictOptions::default() };
-        let work = || predict(self.predictor()?, &options).map_err(Raise::raise);
-        let trees: usize = self.model.boosters.iter().map(|booster| booster.trees.len()).sum();
-        if request.table.rows().saturating_mul(trees + self.inputs()) <= BRIEF {
+        let (offsets, threads, rounds) = (request.offsets.clone(), request.threads, request.rounds);
+        let options = PredictOptions { offsets, threads, rounds, ..PredictOptions::default() };
+        let Server { predictor, trees, .. } = self.server(py)?;
+        let work = || predict(predictor, &options).map_err(Raise::raise);
+        if request.table.rows().saturating_mul(trees + predictor.inputs().len()) <= BRIEF {
             work::inline(py, work)
         } else {
             work::interruptible(py, &options.interrupt, work)
@@ -147,20 +194,33 @@ impl PyModel {
         curves.map(|curve| (&*curve.rows, &*curve.metric, &*curve.values)).collect()
     }
 
-    fn margins<'py>(&self, py: Python<'py>, request: &Request) -> PyResult<Matrix<'py>> {
-        predictions(py, self.run(py, request, |predictor, options| predictor.margins(&request.table, options))?)
+    fn compute<'py>(&self, py: Python<'py>, output: Output, request: &Request) -> PyResult<Bound<'py, PyAny>> {
+        let (table, rows) = (&request.table, request.table.rows());
+        let found = match output {
+            Output::Predictions => self.run(py, request, |predictor, options| predictor.predict(table, options))?,
+            Output::Margins => self.run(py, request, |predictor, options| predictor.margins(table, options))?,
+            Output::Labels => {
+                let labels = self.run(py, request, |predictor, options| {
+                    predictor.predict(table, options).map(|predictions| predictor.labels(&predictions))
+                })?;
+                return shaped(PyArray1::from_vec(py, labels), [rows, self.model.targets.len()], output);
+            }
+            Output::Leaves => {
+                let leaves = self.run(py, request, |predictor, options| predictor.leaves(table, options))?;
+                return shaped(PyArray1::from_vec(py, leaves.nodes), [rows, leaves.width], output);
+            }
+        };
+        shaped(PyArray1::from_vec(py, found.values), [rows, found.width], output)
     }
 
-    fn predict<'py>(&self, py: Python<'py>, request: &Request) -> PyResult<Matrix<'py>> {
-        predictions(py, self.run(py, request, |predictor, options| predictor.predict(&request.table, options))?)
-    }
-
-    /// The position of the likeliest class, for each row and target.
-    fn labels<'py>(&self, py: Python<'py>, request: &Request) -> PyResult<Bound<'py, PyArray2<u32>>> {
-        let labels = self.run(py, request, |predictor, options| {
-            predictor.predict(&request.table, options).map(|predictions| predictor.labels(&predictions))
-        })?;
-        matrix(py, labels, self.model.targets.len())
+    /// What `compute` would give, if the data is one plain row, and otherwise None.
+    fn compute_row<'py>(
+        &self,
+        output: Output,
+        data: &Bound<'py, PyAny>,
+        rounds: Option<i64>,
+    ) -> PyResult<Option<Bound<'py, PyAny>>> {
+        work::guarded(|| self.server(data.py())?.compute(output, data, limit(rounds)?))
     }
 
     fn interval<'py>(&self, py: Python<'py>, request: &Request, coverage: f64) -> PyResult<Matrix<'py>> {
@@ -177,8 +237,8 @@ impl PyModel {
         metrics: Vec<String>,
         n_jobs: &Bound<'_, PyAny>,
     ) -> PyResult<EvaluationFields> {
-        let request =
-            Request { table: examples.0.features.clone(), offsets: Vec::new(), threads: value::threads(n_jobs)? };
+        let (table, threads) = (examples.0.features.clone(), value::threads(n_jobs)?);
+        let request = Request { table, offsets: Vec::new(), threads, rounds: None };
         self.run(py, &request, |predictor, options| {
             lodgepole_train::evaluate(predictor, &examples.0, &metrics, options)
         })

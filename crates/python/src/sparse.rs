@@ -1,40 +1,13 @@
 //! SciPy's compressed matrices and pandas' sparse columns, read in place.
 
-use std::ptr::NonNull;
-
 use lodgepole_model::{Column, Kind, Position, SparseError, SparseMatrix};
-use numpy::{Element, PyArray1, PyArrayMethods};
+use numpy::{Element, PyArray1};
 use pyo3::prelude::*;
 
+use crate::array::Contiguous;
 use crate::column::PyColumn;
 use crate::error::DataError;
 use crate::work;
-
-/// The memory of a contiguous array, which this keeps alive.
-struct Positions<P> {
-    slice: NonNull<[P]>,
-    _array: Py<PyArray1<P>>,
-}
-
-// SAFETY: the memory is only read, and the caller must not write to an array during a call that reads it.
-unsafe impl<P: Sync> Send for Positions<P> {}
-// SAFETY: as for `Send`.
-unsafe impl<P: Sync> Sync for Positions<P> {}
-
-impl<P: Element> Positions<P> {
-    fn new(array: &Bound<'_, PyAny>) -> PyResult<Self> {
-        let array = array.cast::<PyArray1<P>>()?;
-        // SAFETY: as for `Send`.
-        Ok(Self { slice: unsafe { array.as_slice() }?.into(), _array: array.clone().unbind() })
-    }
-}
-
-impl<P> AsRef<[P]> for Positions<P> {
-    fn as_ref(&self) -> &[P] {
-        // SAFETY: the array is alive, and NumPy refuses to resize one that has other references.
-        unsafe { self.slice.as_ref() }
-    }
-}
 
 /// A sparse matrix, which keeps its arrays alive.
 #[pyclass(frozen, module = "lodgepole._native")]
@@ -49,7 +22,7 @@ fn compressed<P: Position + Element>(
     [starts, indices]: [&Bound<'_, PyAny>; 2],
     cells: Column<'static>,
 ) -> PyResult<Result<SparseMatrix, SparseError>> {
-    let (py, starts, indices) = (starts.py(), Positions::<P>::new(starts)?, Positions::new(indices)?);
+    let (py, starts, indices) = (starts.py(), Contiguous::<P>::new(starts)?, Contiguous::new(indices)?);
     let make = if by_rows { SparseMatrix::from_rows } else { SparseMatrix::from_columns };
     work::inline(py, || Ok(make(across, starts, indices, cells.values)))
 }

@@ -17,7 +17,12 @@ const STACK: usize = 8 << 20;
 
 /// Does brief work on the caller's thread.
 pub fn inline<T: Send>(py: Python<'_>, work: impl FnOnce() -> PyResult<T> + Send) -> PyResult<T> {
-    py.detach(|| catch_unwind(AssertUnwindSafe(work)).map_err(from_panic)?)
+    py.detach(|| guarded(work))
+}
+
+/// Does work with a panic as an ordinary exception.
+pub fn guarded<T>(work: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
+    catch_unwind(AssertUnwindSafe(work)).map_err(from_panic)?
 }
 
 /// Does work that watches `interrupt`, and raises that if a signal's handler raises an exception.

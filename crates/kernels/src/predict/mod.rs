@@ -1,23 +1,31 @@
-//! Sorting a tile of rows into at most 256 states, a vector of rows at a time, and adding a number for each state.
+//! Sorting a tile of rows into at most 256 states, all rows at once, and adding a number for each state.
 //!
-//! Every row starts in state 0. A test moves the rows that are in one state and pass it to another, so a
-//! sequence of tests needs no branch, no stack and no memory but the bytes that it compares.
+//! A set of rows is a [`Mask`] with a bit for each, which fits one vector. Every row starts in state 0. A test moves
+//! the rows that are in one state and pass it to a new one, so a split costs a few logical operations for the whole
+//! tile, with no branch and no stack.
 
-mod moves;
+mod mask;
 mod ranks;
 mod sets;
+mod states;
+mod transpose;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
-pub use moves::{Move, add_values, apply_moves};
-pub use ranks::{PLANE_THRESHOLDS, Ranks, Thresholds};
+pub use mask::Mask;
+pub use ranks::{Number, Ranks, Test, Thresholds};
 pub use sets::{CodeSet, Codes};
+pub use states::{Move, States, add_values};
+pub use transpose::{BAND, transpose};
 
-/// The rows in a tile: eight of the widest vectors, enough to hide the latency from one test to the next.
+/// The rows in a tile: the bits of the widest vector.
 pub const TILE: usize = 512;
 
 /// The number of states that a byte can tell apart.
 pub const STATES: usize = 256;
+
+/// The bytes of table that one AVX-512 permutation chooses among.
+const PAGE_BYTES: usize = 128;
 
 /// A value for each row of a tile, starting on a cache line.
 #[derive(Clone, Debug)]

@@ -1,12 +1,8 @@
 //! Tests of whether a row's code is in a set.
 
-use fearless_simd::prelude::*;
-
-use super::{Lanes, TILE};
+use super::{Lanes, Mask, PAGE_BYTES};
 use crate::Backend;
 
-/// The bytes of bitmap that one AVX-512 permutation chooses among.
-pub(super) const PAGE_BYTES: usize = 128;
 const PAGE_CODES: u32 = 8 * PAGE_BYTES as u32;
 
 /// A code for each row of a tile, and its place in a bitmap, worked out once for all the sets that test it.
@@ -76,32 +72,31 @@ impl CodeSet {
         }
     }
 
-    /// Moves the rows in state `from` whose codes are members to state `to`.
-    pub fn move_members(&self, backend: Backend, codes: &Codes, [from, to]: [u8; 2], states: &mut Lanes<u8>) {
+    /// Those of the rows whose codes are members.
+    pub(super) fn members(&self, backend: Backend, codes: &Codes, rows: &Mask) -> Mask {
         match (backend.level, &self.0) {
             #[cfg(target_arch = "x86_64")]
             (fearless_simd::Level::Avx512(token), Members::Bitmap { bits, bytes }) if *bytes <= 16 * PAGE_BYTES => {
-                super::x86::move_members_512(token, bits, codes, [from, to], states);
+                super::x86::members_512(token, bits, codes, rows)
             }
             #[cfg(target_arch = "x86_64")]
             (fearless_simd::Level::Avx2(token), Members::Bitmap { bits, bytes }) if *bytes <= PAGE_BYTES => {
-                super::x86::move_members_256(token, &bits[..bytes.next_multiple_of(16)], codes, [from, to], states);
+                super::x86::members_256(token, &bits[..bytes.next_multiple_of(16)], codes, rows)
             }
-            (level, _) => fearless_simd::dispatch!(level, simd => self.move_each(simd, codes, [from, to], states)),
+            _ => self.look_up_each(codes, rows),
         }
     }
 
-    /// Looks up only the rows that are in the state, which are few for most tests.
-    #[inline(always)]
-    fn move_each<S: Simd>(&self, simd: S, codes: &Codes, [from, to]: [u8; 2], states: &mut Lanes<u8>) {
-        for start in (0..TILE).step_by(64) {
-            let vector = fearless_simd::u8x64::from_slice(simd, &states.0[start..start + 64]);
-            let mut rows = vector.simd_eq(from).to_bitmask();
-            while rows != 0 {
-                let row = start + rows.trailing_zeros() as usize;
-                states.0[row] = std::hint::select_unpredictable(self.contains(codes.whole.0[row]), to, from);
-                rows &= rows - 1;
+    /// Looks up only the given rows, which are few for most tests.
+    fn look_up_each(&self, codes: &Codes, rows: &Mask) -> Mask {
+        let mut members = Mask::NONE;
+        for ((found, mut left), codes) in members.0.iter_mut().zip(rows.0).zip(codes.whole.0.chunks_exact(64)) {
+            while left != 0 {
+                let row = left.trailing_zeros();
+                *found |= u64::from(self.contains(codes[row as usize])) << row;
+                left &= left - 1;
             }
         }
+        members
     }
 }

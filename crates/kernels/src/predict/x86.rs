@@ -4,11 +4,9 @@ use std::arch::x86_64::*;
 use std::slice;
 
 use bytemuck::Pod;
-use fearless_simd::kernel;
+use fearless_simd::{Avx512, kernel};
 
-use super::ranks::PAGE;
-use super::sets::PAGE_BYTES;
-use super::{Codes, Lanes, TILE};
+use super::{Codes, Lanes, Mask, Number, PAGE_BYTES, TILE};
 
 /// A type that is nothing but bytes.
 ///
@@ -51,22 +49,32 @@ fn load<T: Pod, V: Vector>(items: &[T]) -> V {
 }
 
 #[inline(always)]
-fn load_pages<const PAGES: usize>(table: &[f64]) -> [[__m512d; 2]; PAGES] {
-    std::array::from_fn(|page| load(&table[page * PAGE..]))
+fn load_pages<T: Pod, const PAGES: usize>(table: &[T]) -> [[__m512i; 2]; PAGES] {
+    std::array::from_fn(|page| load(&table[page * PAGE_BYTES / size_of::<T>()..]))
 }
 
-/// The entries at eight positions in a table of a power of two of pages.
+/// The entries at a vector of positions in a table of a power of two of pages. Both are as wide as `T`.
 #[inline]
 #[target_feature(enable = "avx512f")]
-fn look_up<const PAGES: usize>(pages: &[[__m512d; 2]; PAGES], positions: __m512i) -> __m512d {
-    let mut found = [_mm512_setzero_pd(); PAGES];
-    for (found, page) in found.iter_mut().zip(pages) {
-        *found = _mm512_permutex2var_pd(page[0], positions, page[1]);
+fn look_up<T, const PAGES: usize>(pages: &[[__m512i; 2]; PAGES], positions: __m512i) -> __m512i {
+    let mut found = [_mm512_setzero_si512(); PAGES];
+    for (found, &[low, high]) in found.iter_mut().zip(pages) {
+        *found = match size_of::<T>() {
+            4 => _mm512_permutex2var_epi32(low, positions, high),
+            _ => _mm512_permutex2var_epi64(low, positions, high),
+        };
     }
     for bit in 0..PAGES.ilog2() {
-        let odd = _mm512_test_epi64_mask(positions, _mm512_set1_epi64((PAGE as i64) << bit));
         for pair in 0..PAGES >> (bit + 1) {
-            found[pair] = _mm512_mask_blend_pd(odd, found[2 * pair], found[2 * pair + 1]);
+            let (even, odd) = (found[2 * pair], found[2 * pair + 1]);
+            found[pair] = match size_of::<T>() {
+                4 => {
+                    _mm512_mask_blend_epi32(_mm512_test_epi32_mask(positions, _mm512_set1_epi32(32 << bit)), even, odd)
+                }
+                _ => {
+                    _mm512_mask_blend_epi64(_mm512_test_epi64_mask(positions, _mm512_set1_epi64(16 << bit)), even, odd)
+                }
+            };
         }
     }
     found[0]
@@ -79,31 +87,54 @@ kernel!(
         states: &Lanes<u8>,
         sums: &mut Lanes<f64>,
     ) {
-        let pages = load_pages::<PAGES>(values);
+        let pages = load_pages::<_, PAGES>(values);
         for (sum, &eight) in vectors_mut(sums).iter_mut().zip(vectors::<_, i64>(states)) {
-            *sum = _mm512_add_pd(*sum, look_up(&pages, _mm512_cvtepu8_epi64(_mm_cvtsi64_si128(eight))));
+            let values = look_up::<f64, _>(&pages, _mm512_cvtepu8_epi64(_mm_cvtsi64_si128(eight)));
+            *sum = _mm512_add_pd(*sum, _mm512_castsi512_pd(values));
         }
     }
 );
 
-kernel!(
-    pub(super) fn descend<const PAGES: usize>(
-        _token: Avx512,
-        level: &[f64],
-        cells: &Lanes<f64>,
-        search: &mut Lanes<u64>,
-    ) {
-        let pages = load_pages::<PAGES>(level);
-        for (at, &cell) in vectors_mut(search).iter_mut().zip(vectors(cells)) {
-            let greater = _mm512_cmp_pd_mask::<_CMP_GT_OQ>(cell, look_up(&pages, *at));
-            let left = _mm512_add_epi64(*at, *at);
-            *at = _mm512_mask_add_epi64(left, greater, left, _mm512_set1_epi64(1));
+/// One step of every row's search, in a level of 1, 2, 4 or 8 pages.
+pub(super) fn descend<T: Number>(
+    _token: Avx512,
+    level: &[T],
+    pages: usize,
+    cells: &Lanes<T>,
+    search: &mut Lanes<u64>,
+    right: &mut Mask,
+) {
+    let step = match pages {
+        1 => descend_in::<T, 1>,
+        2 => descend_in::<T, 2>,
+        4 => descend_in::<T, 4>,
+        _ => descend_in::<T, 8>,
+    };
+    // SAFETY: the token proves that this CPU has AVX-512.
+    unsafe { step(level, cells, search, right) }
+}
+
+#[target_feature(enable = "avx512f,avx512dq")]
+fn descend_in<T: Number, const PAGES: usize>(level: &[T], cells: &Lanes<T>, search: &mut Lanes<u64>, right: &mut Mask) {
+    let pages = load_pages::<_, PAGES>(level);
+    let lanes = vectors_mut::<_, __m512i>(search).iter_mut().zip(vectors::<_, __m512i>(cells));
+    if size_of::<T>() == 4 {
+        for ((at, &cells), right) in lanes.zip(bytemuck::cast_slice_mut(&mut right.0)) {
+            let (thresholds, left) = (look_up::<T, _>(&pages, *at), _mm512_add_epi32(*at, *at));
+            *right = _mm512_cmp_ps_mask::<_CMP_GT_OQ>(_mm512_castsi512_ps(cells), _mm512_castsi512_ps(thresholds));
+            *at = _mm512_mask_add_epi32(left, *right, left, _mm512_set1_epi32(1));
+        }
+    } else {
+        for ((at, &cells), right) in lanes.zip(bytemuck::cast_slice_mut(&mut right.0)) {
+            let (thresholds, left) = (look_up::<T, _>(&pages, *at), _mm512_add_epi64(*at, *at));
+            *right = _mm512_cmp_pd_mask::<_CMP_GT_OQ>(_mm512_castsi512_pd(cells), _mm512_castsi512_pd(thresholds));
+            *at = _mm512_mask_add_epi64(left, *right, left, _mm512_set1_epi64(1));
         }
     }
-);
+}
 
 kernel!(
-    pub(super) fn move_members_512(_token: Avx512, bits: &[u8], codes: &Codes, step: [u8; 2], states: &mut Lanes<u8>) {
+    pub(super) fn members_512(_token: Avx512, bits: &[u8], codes: &Codes, rows: &Mask) -> Mask {
         let (pages, bytes, masks) = (vectors(&codes.page), vectors(&codes.byte), vectors(&codes.bit));
         let mut found = [_mm512_setzero_si512(); TILE / 64];
         for (number, page) in bits.chunks_exact(PAGE_BYTES).enumerate() {
@@ -113,20 +144,20 @@ kernel!(
                 *found = _mm512_mask_mov_epi8(*found, here, _mm512_permutex2var_epi8(low, bytes[vector], high));
             }
         }
-        let (from, to) = (load(&[step[0]; 64]), load(&[step[1]; 64]));
-        for (vector, state) in vectors_mut(states).iter_mut().enumerate() {
-            let moves = _mm512_mask_test_epi8_mask(_mm512_cmpeq_epi8_mask(*state, from), found[vector], masks[vector]);
-            *state = _mm512_mask_mov_epi8(*state, moves, to);
+        let mut members = *rows;
+        for (vector, word) in members.0.iter_mut().enumerate() {
+            *word &= _mm512_test_epi8_mask(found[vector], masks[vector]);
         }
+        members
     }
 );
 
 kernel!(
     /// For a bitmap of at most one page, in whole blocks of 16 bytes.
-    pub(super) fn move_members_256(_token: Avx2, bits: &[u8], codes: &Codes, step: [u8; 2], states: &mut Lanes<u8>) {
+    pub(super) fn members_256(_token: Avx2, bits: &[u8], codes: &Codes, rows: &Mask) -> Mask {
         let (pages, bytes, masks) = (vectors(&codes.page), vectors(&codes.byte), vectors(&codes.bit));
-        let (from, to, zero) = (load(&[step[0]; 32]), load(&[step[1]; 32]), _mm256_setzero_si256());
-        for (vector, state) in vectors_mut(states).iter_mut().enumerate() {
+        let (zero, mut members) = (_mm256_setzero_si256(), *rows);
+        for (vector, half) in bytemuck::cast_slice_mut::<_, i32>(&mut members.0).iter_mut().enumerate() {
             let (mut found, mut byte) = (zero, bytes[vector]);
             for block in bits.chunks_exact(16) {
                 // The addition sets the top bit of a position outside the block, which the shuffle reads as zero.
@@ -136,8 +167,8 @@ kernel!(
                 byte = _mm256_sub_epi8(byte, _mm256_set1_epi8(16));
             }
             let absent = _mm256_cmpeq_epi8(_mm256_and_si256(found, masks[vector]), zero);
-            let tested = _mm256_and_si256(_mm256_cmpeq_epi8(*state, from), _mm256_cmpeq_epi8(pages[vector], zero));
-            *state = _mm256_blendv_epi8(*state, to, _mm256_andnot_si256(absent, tested));
+            *half &= _mm256_movemask_epi8(_mm256_andnot_si256(absent, _mm256_cmpeq_epi8(pages[vector], zero)));
         }
+        members
     }
 );

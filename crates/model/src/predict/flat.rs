@@ -4,6 +4,9 @@
 //! [`Reading`]. In the first, a missing value is -∞, which is at most any threshold and so goes left. In the
 //! second it is NaN, which is not, and goes right.
 
+use std::ops::Range;
+
+use foldhash::HashSet;
 use lodgepole_kernels::predict::{CodeSet, Codes};
 
 use crate::{Condition, Missing, Model, Split, Tree};
@@ -15,13 +18,18 @@ pub(super) const WALKS: usize = 8;
 const SET: u32 = 1 << 31;
 
 /// A feature that some split tests, under one idea of what is missing.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) struct Reading {
     pub feature: usize,
     pub zero_is_missing: bool,
 }
 
 impl Reading {
+    fn of(split: &Split) -> Self {
+        let zero_is_missing = matches!(split.missing, Missing::LeftWithZero | Missing::RightWithZero);
+        Self { feature: split.feature.index(), zero_is_missing }
+    }
+
     /// The cell, or NaN if it counts as missing.
     pub fn clean(self, cell: f64) -> f64 {
         if self.zero_is_missing && cell == 0.0 { f64::NAN } else { cell }
@@ -32,6 +40,35 @@ impl Reading {
 #[inline(always)]
 pub(super) fn slot_value(slot: usize, cell: f64) -> f64 {
     if slot.is_multiple_of(2) && cell.is_nan() { f64::NEG_INFINITY } else { cell }
+}
+
+/// One row's two slots for each reading.
+pub(super) struct Slots(Vec<[f64; 2]>);
+
+impl Slots {
+    /// A row in which everything is missing. It has slot 0, which leaves read, even if there is no reading.
+    pub fn new(flat: &Flat) -> Self {
+        Self(vec![Self::pair(f64::NAN); flat.readings.len().max(1)])
+    }
+
+    #[inline(always)]
+    fn pair(clean: f64) -> [f64; 2] {
+        [slot_value(0, clean), slot_value(1, clean)]
+    }
+
+    /// Takes `cell(feature)` for every feature that is tested.
+    #[inline(always)]
+    pub fn fill(&mut self, flat: &Flat, cell: impl Fn(usize) -> f64) {
+        for (pair, reading) in self.0.iter_mut().zip(&flat.readings) {
+            *pair = Self::pair(reading.clean(cell(reading.feature)));
+        }
+    }
+
+    /// Takes one feature's cell, if it is tested.
+    #[inline]
+    pub fn set(&mut self, flat: &Flat, feature: usize, cell: f64) {
+        flat.readings_of(feature).for_each(|at| self.0[at] = Self::pair(flat.readings[at].clean(cell)));
+    }
 }
 
 /// A node in 16 bytes. A leaf has a NaN threshold and is its own right child, so a finished walk stays put.
@@ -56,7 +93,10 @@ impl FlatNode {
 /// All of a model's trees.
 #[derive(Default)]
 pub(super) struct Flat {
+    /// Ascending.
     pub readings: Vec<Reading>,
+    /// For each feature, how many readings come before its own; then how many there are.
+    readings_before: Vec<u32>,
     /// Each tree's nodes in their own order, one tree after another.
     pub nodes: Vec<FlatNode>,
     /// Each node's value.
@@ -70,33 +110,40 @@ pub(super) struct Flat {
 impl Flat {
     /// Flattens a valid model.
     pub fn new(model: &Model) -> Self {
-        let mut flat = Self::default();
-        let mut known = vec![[None; 2]; model.features()];
+        let splits = model.boosters.iter().flat_map(|booster| &booster.trees).flat_map(Tree::splits);
+        let mut readings = Vec::from_iter(splits.map(Reading::of).collect::<HashSet<_>>());
+        readings.sort_unstable();
+        let mut readings_before = vec![0; model.features() + 1];
+        readings.iter().for_each(|reading| readings_before[reading.feature + 1] += 1);
+        (1..readings_before.len()).for_each(|at| readings_before[at] += readings_before[at - 1]);
+        let mut flat = Self { readings, readings_before, ..Self::default() };
         for booster in &model.boosters {
-            let roots = booster.trees.iter().map(|tree| flat.push_tree(tree, &mut known)).collect();
+            let roots = booster.trees.iter().map(|tree| flat.push_tree(tree)).collect();
             flat.roots.push(roots);
         }
         flat
     }
 
-    fn push_tree(&mut self, tree: &Tree, known: &mut [[Option<u32>; 2]]) -> u32 {
+    /// The positions of a feature's readings: none, one or two.
+    #[inline(always)]
+    pub fn readings_of(&self, feature: usize) -> Range<usize> {
+        self.readings_before[feature] as usize..self.readings_before[feature + 1] as usize
+    }
+
+    fn push_tree(&mut self, tree: &Tree) -> u32 {
         let root = self.nodes.len() as u32;
         for (at, node) in (root..).zip(&tree.nodes) {
             let leaf = FlatNode { threshold: f64::NAN, slot: 0, left: at.wrapping_sub(1) };
-            let flat = node.split.as_ref().map_or(leaf, |split| self.flatten(split, root, known));
+            let flat = node.split.as_ref().map_or(leaf, |split| self.flatten(split, root));
             self.nodes.push(flat);
             self.values.push(node.value);
         }
         root
     }
 
-    fn flatten(&mut self, split: &Split, root: u32, known: &mut [[Option<u32>; 2]]) -> FlatNode {
-        let zero_is_missing = matches!(split.missing, Missing::LeftWithZero | Missing::RightWithZero);
-        let missing_left = split.goes_left(f64::NAN);
-        let reading = *known[split.feature.index()][usize::from(zero_is_missing)].get_or_insert_with(|| {
-            self.readings.push(Reading { feature: split.feature.index(), zero_is_missing });
-            self.readings.len() as u32 - 1
-        });
+    fn flatten(&mut self, split: &Split, root: u32) -> FlatNode {
+        let (missing_left, first) = (split.goes_left(f64::NAN), self.readings_of(split.feature.index()).start);
+        let reading = first as u32 + u32::from(self.readings[first] != Reading::of(split));
         let (slot, left) = (2 * reading + u32::from(!missing_left), root + split.left);
         match &split.condition {
             Condition::AtMost(threshold) => FlatNode { threshold: *threshold, slot, left },
@@ -129,16 +176,16 @@ impl Flat {
         }
     }
 
-    /// Adds to `sum` the leaves that one row reaches in these trees, in order.
-    pub fn add_leaves(&self, mut roots: impl Iterator<Item = u32>, slots: &[f64], mut sum: f64) -> f64 {
+    /// Visits the leaves that one row reaches in these trees, in order.
+    #[inline(always)]
+    pub fn each_leaf(&self, mut roots: impl Iterator<Item = u32>, slots: &Slots, mut visit: impl FnMut(u32)) {
+        let slots = slots.0.as_flattened();
         while let Some(first) = roots.next() {
             let (mut walks, mut count) = ([first; WALKS], 1);
             for (walk, root) in walks[1..].iter_mut().zip(&mut roots) {
                 (*walk, count) = (root, count + 1);
             }
-            let leaves = self.walk(walks, |_, slot| slots[slot]);
-            leaves[..count].iter().for_each(|&leaf| sum += self.values[leaf as usize]);
+            self.walk(walks, |_, slot| slots[slot])[..count].iter().copied().for_each(&mut visit);
         }
-        sum
     }
 }

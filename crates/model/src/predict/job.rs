@@ -1,14 +1,17 @@
-//! One call's work: the choice between walking rows and running tiles, the threads, and the link.
+//! One call's work on a table: the choice between walking rows and running tiles, and the threads.
 
+use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use lodgepole_kernels::predict::{Lanes, TILE};
 use lodgepole_kernels::{Interrupted, Team};
 
-use super::flat::slot_value;
+use super::features::{Features, Reader};
+use super::flat::Slots;
+use super::link::Link;
 use super::tile::Tile;
-use super::{PredictOptions, Predictions, Predictor};
-use crate::{Values, sigmoid, softmax};
+use super::{Leaves, PredictOptions, Predictions, Predictor};
+use crate::Values;
 
 /// Up to this many rows are walked one by one, since a tile costs the same however few rows it has.
 const FEW_ROWS: usize = 12;
@@ -19,129 +22,109 @@ const WORK_FOR_A_THREAD: usize = 1 << 25;
 /// Reading and ranking a cell takes about as long as this many nodes.
 const NODES_FOR_A_CELL: usize = 128;
 
-/// How a row's margins become its results.
-#[derive(Clone, Copy)]
-pub(super) enum Link {
-    Identity,
-    Objective,
-    /// One margin becomes two probabilities.
-    Binary,
-    Softmax,
-}
-
 pub(super) struct Job<'a> {
     pub predictor: &'a Predictor,
     pub options: &'a PredictOptions<'a>,
-    pub features: &'a [Arc<dyn Values + 'a>],
-    /// None, one for all margins, or one for each.
-    pub offsets: &'a [Arc<dyn Values + 'a>],
-    pub link: Link,
+    pub features: Features<'a>,
+    pub rows: usize,
 }
 
 impl Job<'_> {
-    pub fn run(&self, rows: usize) -> Result<Predictions, Interrupted> {
-        let width = self.width();
-        let mut values = vec![0.0; rows * width];
-        if rows <= FEW_ROWS {
-            self.options.interrupt.check()?;
-            self.walk_rows(&mut values);
-        } else {
-            let team = Team::new(self.threads(rows));
-            let tiles = Mutex::new(values.chunks_mut(TILE * width).enumerate());
-            let next = || tiles.lock().unwrap_or_else(PoisonError::into_inner).next();
-            team.map(0..team.threads(), |_| self.run_tiles(next)).into_iter().collect::<Result<(), _>>()?;
-        }
+    /// `offsets` has no column, one for all margins, or one for each.
+    pub fn values(&self, link: Link, offsets: &[Arc<dyn Values + '_>]) -> Result<Predictions, Interrupted> {
+        let (predictor, rounds) = (self.predictor, self.options.rounds);
+        let (margins, width) = (predictor.model.outputs(), link.width(&predictor.model));
+        let finish = |start: usize, out: &mut [f64]| {
+            for (margin, offsets) in (0..margins).zip(offsets.iter().cycle()) {
+                let mut cells = Lanes::default();
+                offsets.read(start, &mut cells.0[..out.len() / width]);
+                out.chunks_mut(width).zip(cells.0).for_each(|(results, offset)| results[margin] += offset);
+            }
+            link.apply(predictor, out);
+        };
+        let values = self.run(
+            width,
+            |row, slots, out| {
+                predictor.walk_margins(slots, rounds, &mut out[..margins]);
+                finish(row, out);
+            },
+            |rows, tile, out| self.add_up(tile, rows.len(), width, out).map(|()| finish(rows.start, out)),
+        )?;
         Ok(Predictions { values, width })
     }
 
-    fn width(&self) -> usize {
-        if matches!(self.link, Link::Binary) { 2 } else { self.predictor.model.outputs() }
+    pub fn leaves(&self) -> Result<Leaves, Interrupted> {
+        let (predictor, rounds) = (self.predictor, self.options.rounds);
+        let width = predictor.roots(rounds).count();
+        let nodes = self.run(
+            width,
+            |_, slots, out| predictor.walk_leaves(slots, rounds, out),
+            |rows, tile, out| {
+                let trees = predictor.program.trees.iter().flat_map(|trees| predictor.in_rounds(trees, rounds));
+                for (at, (tree, root)) in trees.zip(predictor.roots(rounds)).enumerate() {
+                    tile.find_leaves(tree, rows.len(), |row, leaf| out[row * width + at] = leaf - root);
+                }
+                self.options.interrupt.check()
+            },
+        )?;
+        Ok(Leaves { nodes, width })
     }
 
-    fn threads(&self, rows: usize) -> usize {
+    /// Makes `width` results for each row, from its slots if the rows are few and otherwise from its tile.
+    fn run<T: Clone + Default + Send>(
+        &self,
+        width: usize,
+        of_row: impl Fn(usize, &Slots, &mut [T]),
+        of_tile: impl Fn(Range<usize>, &mut Tile, &mut [T]) -> Result<(), Interrupted> + Sync,
+    ) -> Result<Vec<T>, Interrupted> {
+        self.options.interrupt.check()?;
+        let mut results = vec![T::default(); self.rows * width];
+        if self.rows <= FEW_ROWS || width == 0 {
+            let mut slots = Slots::new(&self.predictor.flat);
+            for (row, out) in results.chunks_mut(width.max(1)).enumerate() {
+                self.features.load_row(self.predictor, row, &mut slots);
+                of_row(row, &slots, out);
+            }
+            return Ok(results);
+        }
+        let tiles = Mutex::new((0..).step_by(TILE).zip(results.chunks_mut(TILE * width)));
+        let next = || tiles.lock().unwrap_or_else(PoisonError::into_inner).next();
+        let work = |_| {
+            let (mut reader, mut tile) = (Reader::new(self.predictor, &self.features), Tile::new(self.predictor));
+            std::iter::from_fn(next).try_for_each(|(start, out)| {
+                let rows = start..start + out.len() / width;
+                reader.load(rows.clone(), &mut tile);
+                of_tile(rows, &mut tile, out)
+            })
+        };
+        let team = Team::new(self.threads());
+        team.map(0..team.threads(), work).into_iter().collect::<Result<(), _>>()?;
+        Ok(results)
+    }
+
+    fn threads(&self) -> usize {
         let flat = &self.predictor.flat;
-        let work = rows.saturating_mul(flat.nodes.len() + NODES_FOR_A_CELL * flat.readings.len());
-        match (work / WORK_FOR_A_THREAD).min(rows.div_ceil(TILE)) {
+        let work = self.rows.saturating_mul(flat.nodes.len() + NODES_FOR_A_CELL * flat.readings.len());
+        match (work / WORK_FOR_A_THREAD).min(self.rows.div_ceil(TILE)) {
             ..=1 => 1,
             useful => useful.min(self.options.threads.unwrap_or_else(Team::available_threads)),
         }
     }
 
-    /// Of a booster's trees, those that add to one margin in the rounds that were asked for.
-    fn of_margin<'t, T>(&self, trees: &'t [T], margin: usize) -> impl Iterator<Item = &'t T> + use<'t, T> {
-        let rounds = self.options.rounds.unwrap_or(usize::MAX);
-        trees.iter().skip(margin).step_by(self.predictor.model.outputs()).take(rounds)
-    }
-
-    fn walk_rows(&self, out: &mut [f64]) {
-        let Predictor { model, flat, .. } = self.predictor;
-        let mut slots = vec![0.0; 2 * flat.readings.len().max(1)];
-        for (row, results) in out.chunks_mut(self.width()).enumerate() {
-            for (reading, pair) in flat.readings.iter().zip(slots.chunks_mut(2)) {
-                self.features[reading.feature].read(row, &mut pair[..1]);
-                let cell = reading.clean(pair[0]);
-                pair.copy_from_slice(&[slot_value(0, cell), slot_value(1, cell)]);
-            }
-            for (margin, total) in results[..model.outputs()].iter_mut().enumerate() {
-                for (booster, roots) in model.boosters.iter().zip(&flat.roots) {
-                    let roots = self.of_margin(roots, margin).copied();
-                    *total += booster.weight * flat.add_leaves(roots, &slots, booster.base[margin]);
+    /// Writes the margins, without offsets, at the start of each row's `width` results.
+    fn add_up(&self, tile: &mut Tile, rows: usize, width: usize, out: &mut [f64]) -> Result<(), Interrupted> {
+        let Predictor { model, program, .. } = self.predictor;
+        for margin in 0..model.outputs() {
+            for (booster, trees) in model.boosters.iter().zip(&program.trees) {
+                self.options.interrupt.check()?;
+                let mut sums = Lanes([booster.base[margin]; TILE]);
+                for tree in self.predictor.of_margin(trees, self.options.rounds, margin) {
+                    tile.add_leaves(tree, rows, &mut sums);
                 }
-                self.add_offsets(margin, row, std::slice::from_mut(total), &mut [0.0]);
+                let totals = out[margin..].iter_mut().step_by(width);
+                totals.zip(&sums.0).for_each(|(total, sum)| *total += booster.weight * sum);
             }
-        }
-        self.apply_link(out);
-    }
-
-    fn run_tiles<'o>(&self, next: impl Fn() -> Option<(usize, &'o mut [f64])>) -> Result<(), Interrupted> {
-        let Predictor { model, backend, flat, program } = self.predictor;
-        let mut tile = Tile::new(*backend, flat, program);
-        let (mut sums, mut totals, width) = (Lanes::default(), Lanes::default(), self.width());
-        while let Some((number, out)) = next() {
-            let (start, rows) = (number * TILE, out.len() / width);
-            tile.load(self.features, start..start + rows);
-            for margin in 0..model.outputs() {
-                totals.0.fill(0.0);
-                for (booster, trees) in model.boosters.iter().zip(&program.trees) {
-                    self.options.interrupt.check()?;
-                    sums.0.fill(booster.base[margin]);
-                    self.of_margin(trees, margin).for_each(|tree| tile.add_leaves(tree, &mut sums));
-                    totals.0.iter_mut().zip(&sums.0).for_each(|(total, sum)| *total += booster.weight * sum);
-                }
-                self.add_offsets(margin, start, &mut totals.0[..rows], &mut sums.0[..rows]);
-                out.chunks_mut(width).zip(&totals.0).for_each(|(results, &total)| results[margin] = total);
-            }
-            self.apply_link(out);
         }
         Ok(())
-    }
-
-    fn add_offsets(&self, margin: usize, start: usize, totals: &mut [f64], buffer: &mut [f64]) {
-        if let Some(offsets) = self.offsets.get(margin).or(self.offsets.first()) {
-            offsets.read(start, buffer);
-            totals.iter_mut().zip(buffer).for_each(|(total, offset)| *total += *offset);
-        }
-    }
-
-    /// Links whole rows, each of which starts with its margins.
-    fn apply_link(&self, out: &mut [f64]) {
-        let Predictor { model, backend, .. } = self.predictor;
-        match self.link {
-            Link::Identity => {}
-            Link::Objective => out.chunks_mut(self.width()).for_each(|row| model.objective.link(row)),
-            Link::Softmax => out.chunks_mut(self.width()).for_each(softmax),
-            Link::Binary => {
-                // Each class has a sigmoid of its own, because 1 - p would round a small probability to zero.
-                out.as_chunks_mut().0.iter_mut().for_each(|row: &mut [f64; 2]| *row = [-row[0], row[0]]);
-                backend.vectorize(
-                    #[inline(always)]
-                    || {
-                        for margin in out {
-                            *margin = sigmoid(*margin);
-                        }
-                    },
-                );
-            }
-        }
     }
 }

@@ -1,24 +1,31 @@
 //! Prediction.
 //!
 //! A margin is the sum over the boosters, in order, of weight × (base + leaves in tree order), plus the offset.
-//! A few rows walk the [`flat`] trees and more run the [`program`] a [`tile`] at a time. Both add in that order,
+//! A [`Row`] or a few walk the [`flat`] trees and more run the [`program`] a [`tile`] at a time. Both add in that order,
 //! so a row's bits never depend on its neighbours, the back end or the threads.
 
+mod features;
 mod flat;
 mod job;
+mod link;
 mod program;
+mod row;
 mod tile;
 
 use std::sync::Arc;
 
 use lodgepole_kernels::{Backend, BackendError, Interrupt, Interrupted};
 
-use self::flat::Flat;
-use self::job::{Job, Link};
+use self::features::Features;
+use self::flat::{Flat, Slots};
+use self::job::Job;
+use self::link::Link;
 use self::program::Program;
+pub use self::row::{Row, RowOptions};
 use crate::bind::bind_numbers;
+use crate::derived::RowDeriver;
 use crate::lazy::find_any;
-use crate::{BindError, Column, FileError, Model, Objective, Table, Values};
+use crate::{BindError, Column, FileError, InputKind, Model, Objective, Table, Values};
 
 /// A prediction that cannot be made.
 #[derive(Debug, thiserror::Error)]
@@ -65,12 +72,25 @@ pub struct Predictions {
     pub width: usize,
 }
 
+/// The leaf that each row reaches in each tree.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Leaves {
+    /// Row after row, the leaf's position among [`Tree::nodes`](crate::Tree::nodes). The trees are in the model's
+    /// order: by booster, then by round, then by margin.
+    pub nodes: Vec<u32>,
+    /// How many trees there are.
+    pub width: usize,
+}
+
 /// A model laid out for prediction. Any number of threads may use one at once.
 pub struct Predictor {
     model: Arc<Model>,
     backend: Backend,
     flat: Flat,
     program: Program,
+    inputs: Vec<usize>,
+    /// Whether every input is a number, so that the features are the cells themselves.
+    takes_numbers: bool,
 }
 
 impl Predictor {
@@ -84,12 +104,22 @@ impl Predictor {
         model.validate()?;
         let flat = Flat::new(&model);
         let program = Program::new(&model, &flat);
-        Ok(Self { model, backend, flat, program })
+        let is_tested = |feature: usize| !flat.readings_of(feature).is_empty();
+        let mut inputs: Vec<usize> = (0..model.schema.inputs.len()).filter(|&input| is_tested(input)).collect();
+        inputs.extend(RowDeriver::new(&model, is_tested).sources().filter(|&input| !is_tested(input)));
+        inputs.sort_unstable();
+        let takes_numbers = model.schema.inputs.iter().all(|input| input.kind == InputKind::Number);
+        Ok(Self { model, backend, flat, program, inputs, takes_numbers })
     }
 
     /// The model.
     pub fn model(&self) -> &Arc<Model> {
         &self.model
+    }
+
+    /// The positions of the input columns on which predictions depend, ascending.
+    pub fn inputs(&self) -> &[usize] {
+        &self.inputs
     }
 
     /// Each row's margins, before any link.
@@ -100,36 +130,73 @@ impl Predictor {
     /// Each row's predictions: a probability for each class if there is one target with classes, and otherwise the
     /// margins under [`Objective::link`]. So several binary targets have the probability of each one's second class.
     pub fn predict(&self, table: &Table, options: &PredictOptions) -> Result<Predictions, PredictError> {
-        let link = match (self.model.classes(), self.model.targets.len(), self.model.outputs()) {
-            (Some(_), 1, 1) => Link::Binary,
-            (Some(_), 1, _) => Link::Softmax,
-            _ => Link::Objective,
-        };
-        self.run(table, options, link)
+        self.run(table, options, Link::of(&self.model))
+    }
+
+    /// Each row's leaves. Offsets have no bearing on them.
+    pub fn leaves(&self, table: &Table, options: &PredictOptions) -> Result<Leaves, PredictError> {
+        Ok(self.job(table, options)?.leaves()?)
     }
 
     /// The position of the likeliest class for each row and target, from what [`Self::predict`] gave. A tie goes
     /// to the first class. A model with no classes has no labels.
     pub fn labels(&self, predictions: &Predictions) -> Vec<u32> {
-        let likeliest = |row: &[f64]| (1..row.len()).fold(0, |best, at| if row[at] > row[best] { at } else { best });
-        match (self.model.classes(), self.model.targets.len()) {
-            (None, _) => Vec::new(),
-            (_, 1) => predictions.values.chunks(predictions.width.max(1)).map(|row| likeliest(row) as u32).collect(),
-            _ => {
-                let even = if self.model.objective == Objective::LogLoss { 0.5 } else { 0.0 };
-                predictions.values.iter().map(|&value| u32::from(value > even)).collect()
+        let rows = predictions.values.chunks(predictions.width.max(1));
+        rows.flat_map(|row| self.row_labels(row)).collect()
+    }
+
+    /// As [`Self::labels`], from one row's predictions.
+    pub fn row_labels(&self, row: &[f64]) -> impl Iterator<Item = u32> {
+        let targets = if self.model.classes().is_some() { self.model.targets.len() } else { 0 };
+        let even = if self.model.objective == Objective::LogLoss { 0.5 } else { 0.0 };
+        (0..targets).map(move |target| match targets {
+            1 => (1..row.len()).fold(0, |best, at| if row[at] > row[best] { at } else { best }) as u32,
+            _ => u32::from(row[target] > even),
+        })
+    }
+
+    fn job<'a>(&'a self, table: &'a Table, options: &'a PredictOptions) -> Result<Job<'a>, BindError> {
+        Ok(Job { predictor: self, options, features: Features::new(self, table)?, rows: table.rows() })
+    }
+
+    fn run(&self, table: &Table, options: &PredictOptions, link: Link) -> Result<Predictions, PredictError> {
+        let offsets = self.offsets(table, options)?;
+        Ok(self.job(table, options)?.values(link, &offsets)?)
+    }
+
+    /// Of a booster's trees, those in the rounds that were asked for.
+    fn in_rounds<'t, T>(&self, trees: &'t [T], rounds: Option<usize>) -> &'t [T] {
+        &trees[..rounds.map_or(usize::MAX, |rounds| rounds.saturating_mul(self.model.outputs())).min(trees.len())]
+    }
+
+    /// Of those, the ones that add to one margin.
+    fn of_margin<'t, T>(&self, trees: &'t [T], rounds: Option<usize>, margin: usize) -> impl Iterator<Item = &'t T> {
+        self.in_rounds(trees, rounds).get(margin..).unwrap_or_default().iter().step_by(self.model.outputs())
+    }
+
+    /// The first flat node of every booster's trees in those rounds.
+    fn roots(&self, rounds: Option<usize>) -> impl Iterator<Item = u32> {
+        self.flat.roots.iter().flat_map(move |roots| self.in_rounds(roots, rounds)).copied()
+    }
+
+    /// Writes one row's margins, without offsets.
+    fn walk_margins(&self, slots: &Slots, rounds: Option<usize>, margins: &mut [f64]) {
+        for (margin, total) in margins.iter_mut().enumerate() {
+            *total = 0.0;
+            for (booster, roots) in self.model.boosters.iter().zip(&self.flat.roots) {
+                let (roots, mut sum) = (self.of_margin(roots, rounds, margin).copied(), booster.base[margin]);
+                self.flat.each_leaf(roots, slots, |leaf| sum += self.flat.values[leaf as usize]);
+                *total += booster.weight * sum;
             }
         }
     }
 
-    fn run(&self, table: &Table, options: &PredictOptions, link: Link) -> Result<Predictions, PredictError> {
-        let Model { schema, derived, .. } = &*self.model;
-        let offsets = self.offsets(table, options)?;
-        let mut features = schema.bind(table)?;
-        for derived in derived {
-            features.extend(derived.values(&features, schema));
-        }
-        Ok(Job { predictor: self, options, features: &features, offsets: &offsets, link }.run(table.rows())?)
+    /// Writes one row's leaves.
+    fn walk_leaves(&self, slots: &Slots, rounds: Option<usize>, leaves: &mut [u32]) {
+        let mut places = leaves.iter_mut().zip(self.roots(rounds));
+        self.flat.each_leaf(self.roots(rounds), slots, |leaf| {
+            places.next().into_iter().for_each(|(place, root)| *place = leaf - root);
+        });
     }
 
     fn offsets<'a>(
@@ -144,20 +211,26 @@ impl Predictor {
             }
             _ => &options.offsets[..],
         };
-        let (margins, rows) = (self.model.outputs(), table.rows());
-        if columns.len() > 1 && columns.len() != margins {
-            return Err(PredictError::OffsetCount { found: columns.len(), margins });
-        }
+        check_offset_count(columns.len(), &self.model)?;
+        let rows = table.rows();
         let check = |(position, column): (usize, &Column<'a>)| {
             if column.rows() != rows {
                 return Err(PredictError::OffsetRows { found: column.rows(), rows });
             }
             let values = bind_numbers(column, position)?;
-            match find_any(&*values, |_, offset| !offset.is_finite()) {
-                Some((row, value)) => Err(PredictError::OffsetValue { row, value }),
-                None => Ok(values),
-            }
+            find_any(&*values, |_, offset| !offset.is_finite())
+                .map_or(Ok(()), |(row, value)| check_offset(row, value))?;
+            Ok(values)
         };
         columns.iter().enumerate().map(check).collect()
     }
+}
+
+fn check_offset_count(found: usize, model: &Model) -> Result<(), PredictError> {
+    let margins = model.outputs();
+    if found <= 1 || found == margins { Ok(()) } else { Err(PredictError::OffsetCount { found, margins }) }
+}
+
+fn check_offset(row: usize, value: f64) -> Result<(), PredictError> {
+    if value.is_finite() { Ok(()) } else { Err(PredictError::OffsetValue { row, value }) }
 }

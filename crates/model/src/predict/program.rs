@@ -6,24 +6,19 @@
 
 use std::ops::Range;
 
-use foldhash::HashMap;
-use lodgepole_kernels::predict::{Move, PLANE_THRESHOLDS, Ranks, STATES, Thresholds};
+use lodgepole_kernels::predict::{Move, STATES, Thresholds};
 
 use super::flat::{Flat, FlatNode};
 use crate::{Model, Tree};
-
-/// Where a tile's bytes for some of a reading's thresholds go.
-pub(super) struct Plane {
-    pub position: usize,
-    pub segment: usize,
-    pub missing_right: bool,
-}
 
 /// What is computed from a reading's cells, once for each tile.
 #[derive(Default)]
 pub(super) struct Encoding {
     pub thresholds: Option<Thresholds>,
-    pub planes: Vec<Plane>,
+    /// Where its tables are among a tile's masks. Splits that send missing values left and right each have a table
+    /// of high parts, if there are any.
+    pub low_table: usize,
+    pub high_tables: [Option<usize>; 2],
     /// The position of its codes, if a set tests it.
     pub codes: Option<usize>,
 }
@@ -48,7 +43,8 @@ pub(super) struct TreeProgram {
 pub(super) struct Program {
     /// One for each of [`Flat::readings`].
     pub encodings: Vec<Encoding>,
-    pub planes: usize,
+    /// How many masks a tile has, and how many readings have codes.
+    pub masks: usize,
     pub coded: usize,
     pub moves: Vec<Move>,
     pub steps: Vec<Step>,
@@ -64,25 +60,38 @@ pub(super) struct Program {
 impl Program {
     pub fn new(model: &Model, flat: &Flat) -> Self {
         let mut thresholds = vec![Vec::new(); flat.readings.len()];
+        let mut sides = vec![[false; 2]; flat.readings.len()];
         for node in flat.nodes.iter().filter(|node| node.set().is_none() && !node.threshold.is_nan()) {
             thresholds[node.slot() / 2].push(node.threshold);
+            sides.as_flattened_mut()[node.slot()] = true;
         }
         let mut program = Self::default();
-        for sorted in &mut thresholds {
+        for (sorted, sides) in thresholds.iter_mut().zip(sides) {
             sorted.sort_unstable_by(f64::total_cmp);
             sorted.dedup();
-            let thresholds = (!sorted.is_empty()).then(|| Thresholds::new(sorted));
-            program.encodings.push(Encoding { thresholds, ..Encoding::default() });
+            let encoding = if sorted.is_empty() { Encoding::default() } else { program.lay_out(sorted, sides) };
+            program.encodings.push(encoding);
         }
-        let mut builder = Builder { program, flat, thresholds, planes: HashMap::default() };
+        let mut builder = Builder { program, flat, thresholds };
         for (booster, roots) in model.boosters.iter().zip(&flat.roots) {
             let trees = booster.trees.iter().zip(roots).map(|(tree, &root)| builder.push_tree(tree, root)).collect();
             builder.program.trees.push(trees);
         }
         let mut program = builder.program;
-        program.planes = builder.planes.len();
         program.values = program.ends.iter().map(|&end| flat.values[end as usize]).chain([0.0; STATES]).collect();
         program
+    }
+
+    /// Makes room for a reading's tables, given the sides to which its splits send missing values.
+    fn lay_out(&mut self, sorted: &[f64], sides: [bool; 2]) -> Encoding {
+        let thresholds = Thresholds::new(sorted);
+        let mut table = |masks: usize| {
+            self.masks += masks;
+            self.masks - masks
+        };
+        let low_table = table(thresholds.low_masks());
+        let high_tables = sides.map(|is_used| is_used.then(|| table(thresholds.high_masks())));
+        Encoding { thresholds: Some(thresholds), low_table, high_tables, codes: None }
     }
 }
 
@@ -91,8 +100,6 @@ struct Builder<'a> {
     flat: &'a Flat,
     /// Each reading's, ascending.
     thresholds: Vec<Vec<f64>>,
-    /// The position of the plane for each slot and segment.
-    planes: HashMap<(usize, usize), usize>,
 }
 
 impl Builder<'_> {
@@ -134,17 +141,14 @@ impl Builder<'_> {
 
     fn push_move(&mut self, node: FlatNode, [from, to]: [u8; 2], first_step: usize) {
         let Program { encodings, moves, steps, .. } = &mut self.program;
-        let (reading, missing_right) = (node.slot() / 2, node.slot() % 2 == 1);
-        let rank = self.thresholds[reading].partition_point(|&threshold| threshold < node.threshold);
-        let (segment, position) = (rank / PLANE_THRESHOLDS, self.planes.len());
-        let plane = *self.planes.entry((node.slot(), segment)).or_insert_with(|| {
-            encodings[reading].planes.push(Plane { position, segment, missing_right });
-            position
-        });
+        let Encoding { thresholds, low_table, high_tables, .. } = &encodings[node.slot() / 2];
+        let (thresholds, high_table) =
+            thresholds.as_ref().zip(high_tables[node.slot() % 2]).expect("every threshold was laid out");
+        let position = self.thresholds[node.slot() / 2].partition_point(|&threshold| threshold < node.threshold);
         match steps[first_step..].last_mut() {
             Some(Step::Thresholds(run)) => run.end += 1,
             _ => steps.push(Step::Thresholds(moves.len()..moves.len() + 1)),
         }
-        moves.push(Move { plane: plane as u32, above: Ranks::above(rank), from, to });
+        moves.push(Move { test: thresholds.above(position, *low_table, high_table), from, to });
     }
 }

@@ -1,92 +1,109 @@
 //! One thread's buffers, and the running of a [`Program`] on a tile of rows.
 
-use std::ops::Range;
-use std::sync::Arc;
-
 use lodgepole_kernels::Backend;
-use lodgepole_kernels::predict::{Codes, Lanes, Ranks, add_values, apply_moves};
+use lodgepole_kernels::predict::{Codes, Lanes, Mask, Number, Ranks, States, add_values};
 
+use super::Predictor;
 use super::flat::{Flat, WALKS, slot_value};
-use super::program::{Program, Step, TreeProgram};
-use crate::Values;
+use super::program::{Encoding, Program, Step, TreeProgram};
 
 /// Lanes beyond the last row keep earlier rows' cells. They are computed like the rest, and never read.
 pub(super) struct Tile<'a> {
     backend: Backend,
     flat: &'a Flat,
     program: &'a Program,
-    rows: usize,
-    /// Every reading's cells if large trees need them, and otherwise only the latest.
+    /// Every reading's clean cells if large trees need them, and otherwise room for one's.
     cells: Vec<Lanes<f64>>,
     ranks: Ranks,
-    planes: Vec<Lanes<i8>>,
+    masks: Vec<Mask>,
     codes: Vec<Codes>,
-    states: Lanes<u8>,
+    states: States,
+    /// Each row's state at the end of the latest tree.
+    ends: Lanes<u8>,
 }
 
 impl<'a> Tile<'a> {
-    pub fn new(backend: Backend, flat: &'a Flat, program: &'a Program) -> Self {
-        Self {
-            backend,
+    pub fn new(Predictor { backend, flat, program, .. }: &'a Predictor) -> Box<Self> {
+        Box::new(Self {
+            backend: *backend,
             flat,
             program,
-            rows: 0,
             cells: vec![Lanes::default(); if program.has_large_trees { flat.readings.len() } else { 1 }],
             ranks: Ranks::default(),
-            planes: vec![Lanes::default(); program.planes],
+            masks: vec![Mask::default(); program.masks],
             codes: vec![Codes::default(); program.coded],
-            states: Lanes::default(),
-        }
+            states: States::default(),
+            ends: Lanes::default(),
+        })
     }
 
-    /// Reads these rows of the features that the trees test, and turns them into bytes.
-    pub fn load(&mut self, features: &[Arc<dyn Values + '_>], rows: Range<usize>) {
-        self.rows = rows.len();
-        for (position, (reading, encoding)) in self.flat.readings.iter().zip(&self.program.encodings).enumerate() {
-            let cells = &mut self.cells[if self.program.has_large_trees { position } else { 0 }];
-            features[reading.feature].read(rows.start, &mut cells.0[..rows.len()]);
-            if reading.zero_is_missing {
-                cells.0.iter_mut().for_each(|cell| *cell = reading.clean(*cell));
-            }
-            if let Some(thresholds) = &encoding.thresholds {
-                self.ranks.find(self.backend, thresholds, cells);
-            }
-            for plane in &encoding.planes {
-                let bytes = &mut self.planes[plane.position];
-                self.ranks.write_plane(self.backend, plane.segment, plane.missing_right, bytes);
-            }
-            if let Some(codes) = encoding.codes {
-                self.codes[codes].fill(self.backend, cells);
-            }
+    /// Takes the cells of the reading at this position, and turns them into what the tests need.
+    pub fn encode<T: Number>(&mut self, position: usize, cells: &Lanes<T>) {
+        let Self { backend, flat, program, .. } = *self;
+        let (reading, encoding) = (flat.readings[position], &program.encodings[position]);
+        if !(reading.zero_is_missing || program.has_large_trees || encoding.codes.is_some()) {
+            return rank(backend, encoding, cells, &mut self.ranks, &mut self.masks);
+        }
+        let clean = &mut self.cells[if program.has_large_trees { position } else { 0 }];
+        clean.0.iter_mut().zip(&cells.0).for_each(|(clean, &cell)| *clean = reading.clean(cell.into()));
+        rank(backend, encoding, clean, &mut self.ranks, &mut self.masks);
+        if let Some(codes) = encoding.codes {
+            self.codes[codes].fill(backend, clean);
         }
     }
 
     /// Adds each row's leaf to its sum.
-    pub fn add_leaves(&mut self, tree: &TreeProgram, sums: &mut Lanes<f64>) {
-        let Self { backend, flat, program, .. } = *self;
-        self.states.0.fill(0);
-        for step in &program.steps[tree.steps.clone()] {
-            match step {
-                Step::Thresholds(run) => {
-                    apply_moves(backend, &program.moves[run.clone()], &self.planes, &mut self.states)
-                }
-                Step::Set { set, codes, states } => {
-                    flat.sets[*set].move_members(backend, &self.codes[*codes], *states, &mut self.states);
-                }
+    pub fn add_leaves(&mut self, tree: &TreeProgram, rows: usize, sums: &mut Lanes<f64>) {
+        match self.program.values[tree.states.start..].first_chunk() {
+            Some(values) if tree.is_whole => {
+                self.run(tree);
+                add_values(self.backend, values, tree.states.len(), &self.ends, sums);
             }
-        }
-        match program.values[tree.states.start..].first_chunk() {
-            Some(values) if tree.is_whole => add_values(backend, values, tree.states.len(), &self.states, sums),
-            _ => self.walk_on(&program.ends[tree.states.clone()], sums),
+            _ => {
+                let values = &self.flat.values;
+                self.find_leaves(tree, rows, |row, leaf| sums.0[row] += values[leaf as usize]);
+            }
         }
     }
 
-    /// Adds the leaves that rows reach from the nodes at which their states end.
-    fn walk_on(&self, ends: &[u32], sums: &mut Lanes<f64>) {
-        for start in (0..self.rows).step_by(WALKS) {
-            let nodes = std::array::from_fn(|walk| ends[usize::from(self.states.0[start + walk])]);
-            let leaves = self.flat.walk(nodes, |walk, slot| slot_value(slot, self.cells[slot / 2].0[start + walk]));
-            sums.0[start..].iter_mut().zip(leaves).for_each(|(sum, leaf)| *sum += self.flat.values[leaf as usize]);
+    /// Visits each row with the flat node of its leaf. In a large tree it walks there from where its state ends.
+    pub fn find_leaves(&mut self, tree: &TreeProgram, rows: usize, mut visit: impl FnMut(usize, u32)) {
+        self.run(tree);
+        let ends = &self.program.ends[tree.states.clone()];
+        for start in (0..rows).step_by(WALKS) {
+            let mut nodes = std::array::from_fn(|walk| ends[usize::from(self.ends.0[start + walk])]);
+            if !tree.is_whole {
+                nodes = self.flat.walk(nodes, |walk, slot| slot_value(slot, self.cells[slot / 2].0[start + walk]));
+            }
+            (start..rows).zip(nodes).for_each(|(row, leaf)| visit(row, leaf));
         }
+    }
+
+    fn run(&mut self, tree: &TreeProgram) {
+        let Self { backend, flat, program, .. } = *self;
+        self.states.reset();
+        for step in &program.steps[tree.steps.clone()] {
+            match step {
+                Step::Thresholds(run) => self.states.apply(backend, &program.moves[run.clone()], &self.masks),
+                Step::Set { set, codes, states } => {
+                    self.states.move_members(backend, &flat.sets[*set], &self.codes[*codes], *states);
+                }
+            }
+        }
+        self.states.number(backend, tree.states.len(), &mut self.ends);
+    }
+}
+
+/// Writes a reading's tables of masks, if any threshold tests it.
+fn rank<T: Number>(backend: Backend, encoding: &Encoding, cells: &Lanes<T>, ranks: &mut Ranks, masks: &mut [Mask]) {
+    let Some(thresholds) = &encoding.thresholds else { return };
+    ranks.find(backend, thresholds, cells);
+    ranks.write_low(backend, thresholds, &mut masks[encoding.low_table..]);
+    let [missing_left, missing_right] = encoding.high_tables;
+    if let Some(table) = missing_left {
+        ranks.write_high(backend, thresholds, &Mask::default(), &mut masks[table..]);
+    }
+    if let Some(table) = missing_right {
+        ranks.write_high(backend, thresholds, &Ranks::missing(backend, cells), &mut masks[table..]);
     }
 }

@@ -1,20 +1,19 @@
 //! One of a matrix's compressed columns.
 
-use std::ops::Range;
-use std::sync::Arc;
+use std::ops::{Deref, Range};
 
 use super::lines::Lines;
 use crate::{Entries, Values};
 
-pub(super) struct SparseColumn {
-    lines: Arc<dyn Lines>,
+pub(super) struct SparseColumn<L> {
+    lines: L,
     entries: Range<usize>,
     rows: usize,
     fill: f64,
 }
 
-impl SparseColumn {
-    pub fn new(lines: Arc<dyn Lines>, column: usize, rows: usize, fill: f64) -> Self {
+impl<L: Deref<Target = dyn Lines>> SparseColumn<L> {
+    pub fn new(lines: L, column: usize, rows: usize, fill: f64) -> Self {
         Self { entries: lines.start(column)..lines.start(column + 1), lines, rows, fill }
     }
 
@@ -25,7 +24,7 @@ impl SparseColumn {
     }
 }
 
-impl Values for SparseColumn {
+impl<L: Deref<Target = dyn Lines> + Send + Sync> Values for SparseColumn<L> {
     fn rows(&self) -> usize {
         self.rows
     }

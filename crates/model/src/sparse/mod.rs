@@ -4,6 +4,7 @@ mod column;
 mod lines;
 mod transposed;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use self::column::SparseColumn;
@@ -88,5 +89,26 @@ impl SparseMatrix {
             if self.by_rows { transposed::transpose(&*self.lines, self.shape) } else { Arc::clone(&self.lines) };
         let column = |at| Column::new(Kind::Number, SparseColumn::new(Arc::clone(&lines), at, rows, self.fill));
         (0..columns).map(column).collect()
+    }
+
+    pub(crate) fn is_by_rows(&self) -> bool {
+        self.by_rows
+    }
+
+    pub(crate) fn fill(&self) -> f64 {
+        self.fill
+    }
+
+    /// Visits the row, column and cell of each entry in these rows, which must be compressed.
+    #[inline(always)]
+    pub(crate) fn each_in_rows(&self, rows: Range<usize>, visit: impl FnMut(usize, usize, f64)) {
+        debug_assert!(self.by_rows);
+        self.lines.each(rows, visit);
+    }
+
+    /// Fills `out` with the cells from row `start` on of a column, which must be compressed.
+    pub(crate) fn read(&self, column: usize, start: usize, out: &mut [f64]) {
+        debug_assert!(!self.by_rows);
+        SparseColumn::new(&*self.lines, column, self.shape[0], self.fill).read(start, out);
     }
 }

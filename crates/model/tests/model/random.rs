@@ -6,6 +6,7 @@ use lodgepole_model::*;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::sample::{self, NAN, fork, input, leaf};
+use crate::{allocations, sparse};
 
 /// Enough levels to reach each way of testing a set.
 const LEVELS: [usize; 4] = [5, 700, 5000, 20_000];
@@ -108,7 +109,8 @@ impl Random {
     }
 }
 
-fn reference(model: &Model, row: &[f64], rounds: usize, offset: f64) -> Vec<u64> {
+/// A row's inputs and derived features.
+fn features(model: &Model, row: &[f64]) -> Vec<f64> {
     let mut features = row.to_vec();
     features.extend(model.derived.iter().map(|derived| match derived {
         Derived::Date(column, _) => row[column.index()] % 86400.0 / 3600.0,
@@ -117,7 +119,21 @@ fn reference(model: &Model, row: &[f64], rounds: usize, offset: f64) -> Vec<u64>
             table.statistics[0].1[table.keys.iter().position(|&known| known == key).unwrap_or(table.keys.len())].into()
         }
     }));
-    let mut totals = vec![0.0; model.outputs()];
+    features
+}
+
+fn reference_leaves(model: &Model, row: &[f64], rounds: usize) -> Vec<u32> {
+    let features = features(model, row);
+    let trees = model.boosters.iter().flat_map(|booster| booster.trees.chunks(model.outputs()).take(rounds).flatten());
+    trees.map(|tree| tree.leaf(|feature| features[feature.index()]) as u32).collect()
+}
+
+fn bits(values: &[f64]) -> Vec<u64> {
+    values.iter().map(|value| value.to_bits()).collect()
+}
+
+fn reference(model: &Model, row: &[f64], rounds: usize, offset: f64) -> Vec<u64> {
+    let (features, mut totals) = (features(model, row), vec![0.0; model.outputs()]);
     for booster in &model.boosters {
         let mut sums = booster.base.clone();
         for round in booster.trees.chunks(sums.len()).take(rounds) {
@@ -150,16 +166,96 @@ fn every_path_agrees_with_the_plain_walk() {
             (random.pick(&[None, None, Some(3)]), Column::numbers((0..count).map(|row| row as f64)));
         let margins = |(at, row): (usize, &Vec<f64>)| reference(&model, row, rounds.unwrap_or(usize::MAX), at as f64);
         let expected: Vec<_> = rows.iter().enumerate().flat_map(margins).collect();
+        let leaves: Vec<_> =
+            rows.iter().flat_map(|row| reference_leaves(&model, row, rounds.unwrap_or(usize::MAX))).collect();
         for backend in Backend::available() {
             let predictor = Predictor::with_backend(Arc::clone(&model), backend).unwrap();
             for (part, threads) in [(0..count, 1), (0..count, 3), (0..0, 1), (5..6, 1), (20..32, 1), (40..53, 8)] {
                 let taken: Arc<[usize]> = part.clone().collect();
                 let offsets = vec![offsets.take(Arc::clone(&taken))];
                 let options = PredictOptions { offsets, rounds, threads: Some(threads), ..PredictOptions::default() };
-                let Predictions { values, width } = predictor.margins(&table.take(taken), &options).unwrap();
-                let found: Vec<_> = values.iter().map(|value| value.to_bits()).collect();
-                assert!(found == expected[part.start * width..part.end * width], "{seed} {} {part:?}", backend.name());
+                let (table, case) = (table.take(taken), format!("{seed} {} {part:?}", backend.name()));
+                let Predictions { values, width } = predictor.margins(&table, &options).unwrap();
+                assert!(bits(&values) == expected[part.start * width..part.end * width], "{case}");
+                let Leaves { nodes, width } = predictor.leaves(&table, &options).unwrap();
+                assert!(nodes == leaves[part.start * width..part.end * width], "{case}");
             }
+        }
+    }
+}
+
+#[test]
+fn single_rows_agree_with_the_plain_walk_and_allocate_nothing() {
+    let check = |predictor: &Predictor, mut random: Random| {
+        let (model, mut row) = (predictor.model(), Row::new(predictor));
+        for _ in 0..40 {
+            let (cells, rounds) = (Vec::from_iter((0..=INSTANT).map(|at| random.cell(at))), random.below(12));
+            let (margins, leaves) = (reference(model, &cells, rounds, 0.5), reference_leaves(model, &cells, rounds));
+            let spelt = random.below(2) == 0;
+            let cell = |at: usize| match &model.schema.inputs[at].kind {
+                _ if cells[at].is_nan() => Cell::Missing,
+                InputKind::Category { levels } if spelt => Cell::Text(&levels[cells[at] as usize]),
+                InputKind::Instant { .. } => Cell::Instant { seconds: cells[at], has_zone: false },
+                _ => Cell::Number(cells[at]),
+            };
+            let work = || {
+                predictor.inputs().iter().for_each(|&at| row.set(at, cell(at)).unwrap());
+                let found = row.margins(RowOptions { offsets: &[0.5], rounds: Some(rounds) }).unwrap();
+                assert!(found.iter().map(|margin| margin.to_bits()).eq(margins.iter().copied()));
+                assert_eq!(row.leaves(Some(rounds)), leaves);
+            };
+            assert_eq!(allocations::during(work), 0);
+        }
+    };
+    for seed in 0..10 {
+        let predictor = &Predictor::new(Arc::new(Random(seed << 32).model())).unwrap();
+        std::thread::scope(|scope| {
+            (1..3).for_each(|thread| drop(scope.spawn(move || check(predictor, Random(thread << 20)))))
+        });
+    }
+}
+
+/// Thresholds that `f32` holds, thresholds between two of its values, and some beyond its range.
+fn awkward(random: &mut Random) -> f64 {
+    let near = f64::from(random.below(3000) as f32 / 7.0 - 200.0);
+    let far = random.pick(&[0.0, 1e300, -1e300, 1e-60, -1e-60, f64::INFINITY, f64::NEG_INFINITY]);
+    random.pick(&[near, near, near, near.next_up(), near.next_down(), far])
+}
+
+#[test]
+fn matrices_agree_with_the_plain_walk() {
+    for (seed, columns) in (0..).zip([1, 3, 15, 16, 17, 40, 40, 90]) {
+        let mut random = Random(seed << 32);
+        let leaves = [2, 9, 31, 65, 256, if seed % 2 == 0 { 256 } else { 300 }];
+        let mut trees = Vec::from_iter(leaves.map(|leaves| random.tree(leaves)));
+        for split in trees.iter_mut().flat_map(|tree| &mut tree.nodes).filter_map(|node| node.split.as_mut()) {
+            split.feature = FeatureId((random.below(columns) * random.below(columns + 1) / columns) as u32);
+            split.condition = Condition::AtMost(awkward(&mut random));
+            split.missing = if seed % 4 == 0 { split.missing } else { random.pick(&[Missing::Left, Missing::Right]) };
+        }
+        let inputs = vec![Input { name: None, kind: InputKind::Number }; columns];
+        let boosters = vec![Booster { weight: 1.0, base: vec![0.25], trees, curves: Vec::new() }];
+        let model = Model { schema: Schema { inputs, origin: None }, derived: Vec::new(), boosters, ..sample::model() };
+        for rows in [3, 13, 1030] {
+            let cell = |random: &mut Random| [awkward(random) as f32, 0.0, f32::NAN][random.pick(&[0, 0, 0, 1, 1, 2])];
+            assert_matrices_agree(&model, Vec::from_iter((0..rows * columns).map(|_| cell(&mut random))));
+        }
+    }
+}
+
+fn assert_matrices_agree(model: &Model, singles: Vec<f32>) {
+    let (width, doubles) = (model.schema.inputs.len(), Vec::from_iter(singles.iter().map(|&cell| f64::from(cell))));
+    let expected = Vec::from_iter(doubles.chunks(width).flat_map(|row| reference(model, row, usize::MAX, 0.0)));
+    let stored = |at| doubles[at..].iter().step_by(width).map(|&cell| (cell != 0.0).then_some(cell)).collect();
+    let sparse = sparse::both_ways(&Vec::from_iter((0..width).map(stored))).map(Table::from);
+    let dense = [DenseMatrix::from_f32(width, singles), DenseMatrix::from_f64(width, doubles.clone())];
+    let dense = dense.map(|matrix| Table::from(matrix.unwrap()));
+    let apart = Table::new(dense[0].columns().to_vec()).unwrap();
+    for backend in Backend::available() {
+        let predictor = Predictor::with_backend(Arc::new(model.clone()), backend).unwrap();
+        for (form, table) in dense.iter().chain(&sparse).chain([&apart]).enumerate() {
+            let found = predictor.margins(table, &PredictOptions::default()).unwrap();
+            assert!(bits(&found.values) == expected, "{width} columns, form {form}, {}", backend.name());
         }
     }
 }

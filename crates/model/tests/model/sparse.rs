@@ -2,8 +2,11 @@
 
 use std::sync::Arc;
 
-use lodgepole_model::{Column, SparseError, SparseMatrix, Table};
+use lodgepole_model::*;
 use proptest::prelude::*;
+
+use crate::allocations;
+use crate::sample::{self, fork, leaf};
 
 /// Offsets, indices and cells for lines in which `None` is not stored.
 fn compress(lines: impl Iterator<Item = Vec<Option<f64>>>, backwards: bool) -> (Vec<u32>, Vec<u32>, Arc<Vec<f64>>) {
@@ -89,4 +92,22 @@ fn arrays_that_are_no_matrix_are_refused() {
     assert!(matches!(rows(&[0, 2], &[1, 1]), Some(SparseError::Repeated { row: 0, column: 1 })));
     let unsorted = SparseMatrix::from_columns(3, [0, 2], [1, 0], Arc::new(vec![1.0; 2]));
     assert!(matches!(unsorted, Err(SparseError::Unsorted(0))));
+}
+
+#[test]
+fn predicting_from_rows_does_no_work_for_each_column() {
+    let allocations = |columns: usize| {
+        let nodes = vec![fork(columns as u32 - 1, Condition::AtMost(0.5), Missing::Left, 1, 1.0), leaf(1.0), leaf(2.0)];
+        let boosters = vec![Booster { weight: 1.0, base: vec![0.0], trees: vec![Tree { nodes }], curves: Vec::new() }];
+        let schema = Schema { inputs: vec![Input { name: None, kind: InputKind::Number }; columns], origin: None };
+        let model = Model { schema, derived: Vec::new(), boosters, ..sample::model() };
+        let predictor = Predictor::new(Arc::new(model)).unwrap();
+        allocations::during(|| {
+            let (starts, indices) = (Vec::from_iter(0..=20), [0, columns - 1].repeat(10));
+            let matrix = SparseMatrix::from_rows(columns, starts, indices, Arc::new(vec![1.0; 20])).unwrap();
+            let found = predictor.margins(&matrix.into(), &PredictOptions::default()).unwrap();
+            assert_eq!(found.values, [1.0, 2.0].repeat(10));
+        })
+    };
+    assert_eq!(allocations(1_000_000), allocations(2));
 }

@@ -1,0 +1,42 @@
+//! Sets of a tile's rows.
+
+use fearless_simd::prelude::*;
+use fearless_simd::{u8x64, u64x8};
+
+use super::{Lanes, TILE};
+use crate::Backend;
+
+/// Row `r` is a member if bit `r % 64` of word `r / 64` is set.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(align(64))]
+pub struct Mask(pub(super) [u64; TILE / 64]);
+
+impl Mask {
+    pub(super) const NONE: Self = Self([0; TILE / 64]);
+    pub(super) const ALL: Self = Self([u64::MAX; TILE / 64]);
+
+    /// The rows whose items pass a test, which must be simple enough for the compiler to vectorise.
+    #[inline(always)]
+    pub(super) fn of<T: Copy>(backend: Backend, items: &[T], test: impl Fn(T) -> bool) -> Self {
+        fearless_simd::dispatch!(backend.level, simd => {
+            let (mut passes, mut mask) = (Lanes::<u8>::default(), Self::NONE);
+            for (passes, &item) in passes.0.iter_mut().zip(&items[..TILE]) {
+                *passes = u8::from(test(item)).wrapping_neg();
+            }
+            for (word, bytes) in mask.0.iter_mut().zip(passes.0.chunks_exact(64)) {
+                *word = u8x64::from_slice(simd, bytes).simd_eq(u8::MAX).to_bitmask();
+            }
+            mask
+        })
+    }
+
+    #[inline(always)]
+    pub(super) fn load<S: Simd>(&self, simd: S) -> u64x8<S> {
+        u64x8::from_slice(simd, &self.0)
+    }
+
+    #[inline(always)]
+    pub(super) fn store<S: Simd>(&mut self, rows: u64x8<S>) {
+        rows.store_slice(&mut self.0);
+    }
+}

@@ -1,0 +1,115 @@
+//! The rows in each state, the tests that move them, and the sums that follow.
+
+use fearless_simd::prelude::*;
+use fearless_simd::{mask8x64, u8x64};
+
+use super::{CodeSet, Codes, Lanes, Mask, STATES, TILE, Test};
+use crate::Backend;
+
+/// Moves the rows in state `from` that pass a test to state `to`, which must be new.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs, reason = "the type's description says it")]
+pub struct Move {
+    pub test: Test,
+    pub from: u8,
+    pub to: u8,
+}
+
+/// The rows that are in each state.
+pub struct States([Mask; STATES]);
+
+impl Default for States {
+    fn default() -> Self {
+        Self([Mask::NONE; STATES])
+    }
+}
+
+impl States {
+    /// Puts every row in state 0, and makes every other state new.
+    #[inline]
+    pub fn reset(&mut self) {
+        self.0[0] = Mask::ALL;
+    }
+
+    /// Makes the moves, in order. Their tests point into `masks`.
+    pub fn apply(&mut self, backend: Backend, moves: &[Move], masks: &[Mask]) {
+        fearless_simd::dispatch!(backend.level, simd => {
+            for step in moves {
+                let (from, to) = (usize::from(step.from), usize::from(step.to));
+                let (rows, passing) = (self.0[from].load(simd), step.test.passing(simd, masks));
+                self.0[from].store(rows & !passing);
+                self.0[to].store(rows & passing);
+            }
+        });
+    }
+
+    /// Moves the rows in state `from` whose codes are in the set to state `to`, which must be new.
+    pub fn move_members(&mut self, backend: Backend, set: &CodeSet, codes: &Codes, [from, to]: [u8; 2]) {
+        let (from, to) = (usize::from(from), usize::from(to));
+        self.0[to] = set.members(backend, codes, &self.0[from]);
+        (0..TILE / 64).for_each(|word| self.0[from].0[word] ^= self.0[to].0[word]);
+    }
+
+    /// Writes each row's state, of the first `used`, as a byte. The states must be reset after this.
+    pub fn number(&mut self, backend: Backend, used: usize, numbers: &mut Lanes<u8>) {
+        fearless_simd::dispatch!(backend.level, simd => {
+            let (mut digits, mut found, mut left) = ([Mask::NONE; 9], 0, used);
+            while left > 1 {
+                self.fold(simd, left, &mut digits[found..found + 3]);
+                (found, left) = (found + 3, left.div_ceil(8));
+            }
+            spell(simd, &digits[..used.next_power_of_two().ilog2() as usize], numbers);
+        });
+    }
+
+    /// Finds the rows that have each of the three lowest bits in their state's number, and drops those bits by
+    /// merging the states in eights.
+    #[inline(always)]
+    fn fold<S: Simd>(&mut self, simd: S, used: usize, digits: &mut [Mask]) {
+        let none = Mask::NONE.load(simd);
+        let [mut ones, mut twos, mut fours] = [none; 3];
+        for group in 0..used.div_ceil(8).min(STATES / 8) {
+            let mut eight = [none; 8];
+            for (at, rows) in eight.iter_mut().enumerate() {
+                if 8 * group + at < used {
+                    *rows = self.0[8 * group + at].load(simd);
+                }
+            }
+            let [a, b, c, d, e, f, g, h] = eight;
+            (ones, twos, fours) = (ones | b | d | f | h, twos | c | d | g | h, fours | e | f | g | h);
+            self.0[group].store(a | b | c | d | e | f | g | h);
+        }
+        digits[0].store(ones);
+        digits[1].store(twos);
+        digits[2].store(fours);
+    }
+}
+
+/// Writes each row's number, given the rows that have each bit, lowest first.
+#[inline(always)]
+fn spell<S: Simd>(simd: S, digits: &[Mask], numbers: &mut Lanes<u8>) {
+    let mut vectors = [u8x64::splat(simd, 0); TILE / 64];
+    for (place, digit) in digits.iter().enumerate() {
+        let bit = u8x64::splat(simd, 1 << place);
+        for (vector, &word) in vectors.iter_mut().zip(&digit.0) {
+            *vector = mask8x64::from_bitmask(simd, word).select(*vector + bit, *vector);
+        }
+    }
+    for (vector, bytes) in vectors.iter().zip(numbers.0.chunks_exact_mut(64)) {
+        vector.store_slice(bytes);
+    }
+}
+
+/// Adds the value of each row's state to its sum. Every state must be below `used`.
+pub fn add_values(backend: Backend, values: &[f64; STATES], used: usize, states: &Lanes<u8>, sums: &mut Lanes<f64>) {
+    match (backend.level, used) {
+        #[cfg(target_arch = "x86_64")]
+        (fearless_simd::Level::Avx512(token), ..=128) => match used {
+            ..=16 => super::x86::add_values::<1>(token, values, states, sums),
+            17..=32 => super::x86::add_values::<2>(token, values, states, sums),
+            33..=64 => super::x86::add_values::<4>(token, values, states, sums),
+            _ => super::x86::add_values::<8>(token, values, states, sums),
+        },
+        _ => sums.0.iter_mut().zip(&states.0).for_each(|(sum, &state)| *sum += values[usize::from(state)]),
+    }
+}

@@ -1,0 +1,36 @@
+//! Turning rows of `f32` into a tile's columns, a square at a time.
+
+use fearless_simd::f32x16;
+use fearless_simd::prelude::*;
+
+use super::Lanes;
+use crate::Backend;
+
+/// The adjacent columns that are turned at once: a cache line of each row.
+pub const BAND: usize = 16;
+
+/// Fills `columns` with the first [`BAND`] cells of `rows` rows, which are `stride` cells apart.
+pub fn transpose(backend: Backend, cells: &[f32], stride: usize, rows: usize, columns: &mut [Lanes<f32>; BAND]) {
+    fearless_simd::dispatch!(backend.level, simd => {
+        for first in (0..rows).step_by(BAND) {
+            let mut square = [f32x16::splat(simd, 0.0); BAND];
+            for (row, vector) in (first..).zip(&mut square) {
+                *vector = f32x16::from_slice(simd, &cells[row.min(rows - 1) * stride..][..BAND]);
+            }
+            // Each shuffle rotates the eight bits of a cell's place by one, so four exchange row and column.
+            for (vector, column) in shuffle(shuffle(shuffle(shuffle(square)))).iter().zip(columns.iter_mut()) {
+                vector.store_slice(&mut column.0[first..first + BAND]);
+            }
+        }
+    });
+}
+
+/// Interleaves the first half of the cells with the second.
+#[inline(always)]
+fn shuffle<S: Simd>(square: [f32x16<S>; BAND]) -> [f32x16<S>; BAND] {
+    let mut shuffled = square;
+    for at in 0..BAND / 2 {
+        (shuffled[2 * at], shuffled[2 * at + 1]) = square[at].interleave(square[at + BAND / 2]);
+    }
+    shuffled
+}
