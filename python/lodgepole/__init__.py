@@ -8,6 +8,7 @@ from lodgepole._native import __version__
 
 if TYPE_CHECKING:
     from lodgepole._base import NotFittedError
+    from lodgepole._dataset import Dataset
     from lodgepole._estimator import Estimator
     from lodgepole._functions import cv, load, train
     from lodgepole._tasks import Classifier, Ranker, Regressor
@@ -18,6 +19,7 @@ __all__ = [
     "CrossValidation",
     "DataError",
     "DataTypeError",
+    "Dataset",
     "Estimator",
     "EvalSet",
     "Evaluation",
@@ -37,6 +39,7 @@ __all__ = [
 # These bring in NumPy and scikit-learn, which take far longer to import than the command line takes to start.
 _DEFERRED = {
     "_base": ["NotFittedError"],
+    "_dataset": ["Dataset"],
     "_estimator": ["Estimator"],
     "_functions": ["cv", "load", "train"],
     "_tasks": ["Classifier", "Ranker", "Regressor"],

@@ -38,7 +38,8 @@ def train(
 
     Parameters
     ----------
-    data : the path of a CSV or Parquet file, or a table with named columns
+    data : a CSV, Parquet, LibSVM or packed file, a pattern of paths, a `Dataset`, or a table with named columns
+        A file that is too large for `memory_limit` is packed into a temporary one.
     target : the column to predict, or several
     weight, offset, query, fold, group, time : the columns that play these roles
         They are `sample_weight`, `base_margin`, `qid`, `fold`, `groups` and `time` in `fit`. Only the time column
@@ -53,13 +54,14 @@ def train(
     """
     _native.check_names(list(params))
     targets, patterns, init = _listed(target), _listed(exclude), native_model(init_model)
-    required = targets + [name for name in (weight, offset, query, fold, group, time) if name is not None]
-    reading = {name: params.get(name) for name in ("n_jobs", "categorical_features")}
+    roles = (weight, offset, query, fold, group, time)
+    required = targets + [name for name in roles if name is not None]
+    reading = {name: params.get(name) for name in ("n_jobs", "categorical_features", "max_bin", "memory_limit")}
     if _tables.is_path(data):
-        columns = _native.read(data, reading, required, skip=patterns, model=init)
+        columns = _native.open_for_training(data, reading, targets, roles, patterns, init)
     else:
         columns = _tables.table(data, _tables.excluding(patterns))
-    examples = Examples.from_table(columns, targets, weight, offset, query, fold, group, time)
+    examples = Examples.from_table(columns, targets, *roles)
     used = {column.name for column in columns}
 
     def scored(source: Data) -> Examples:

@@ -98,6 +98,8 @@ def _is_series(data: Data) -> bool:
 
 def _frame(data: Data, select: Select) -> list[Column] | None:
     """The columns of anything that has columns of its own."""
+    if is_from(data, "lodgepole._dataset", "Dataset"):
+        return list(data._select(select))
     if is_from(data, "pandas", "DataFrame"):
         # The public way builds a Series for each column, which on a wide frame takes longer than a prediction.
         quick = getattr(data, "_iter_column_arrays", None)

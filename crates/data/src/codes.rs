@@ -216,6 +216,13 @@ impl Codes {
         })
     }
 
+    /// Visits the row and code of each exception among these rows, if the codes are stored as exceptions.
+    pub fn each_exception(&self, rows: Range<usize>, mut visit: impl FnMut(usize, u32)) {
+        if self.encoding == Encoding::Exceptions {
+            with_values!(self, value => self.places_in(&rows).for_each(|at| visit(self.place(at), value(at))));
+        }
+    }
+
     /// One row's code.
     pub fn get(&self, row: usize) -> u32 {
         let mut code = [0];

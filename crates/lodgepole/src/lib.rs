@@ -2,6 +2,10 @@
 
 #[cfg(feature = "cli")]
 pub mod cli;
+#[cfg(feature = "read")]
+mod open;
+#[cfg(feature = "read")]
+mod packing;
 
 use std::ops::ControlFlow;
 
@@ -13,6 +17,9 @@ pub use lodgepole_model::{
     Cell, Classes, Column, DenseMatrix, Interrupt, Kind, Leaves, Model, PredictOptions, Predictions, Predictor, Row,
     RowOptions, SparseMatrix, Table, Value, Values,
 };
+/// Packed files, and any of their rows and columns as a table.
+#[cfg(feature = "read")]
+pub use lodgepole_pack as pack;
 #[cfg(feature = "read")]
 pub use lodgepole_read::{Batches, ReadError, ReadOptions, column_from_arrow, read, table_from_arrow};
 pub use lodgepole_train::{
@@ -20,6 +27,10 @@ pub use lodgepole_train::{
     ParamError, Params, Roles, Score, Task, TrainError, Trained, cross_validate, evaluate, fit, params,
     predict_interval,
 };
+#[cfg(feature = "read")]
+pub use open::{in_temporary_file, open, open_for_training, reading, unpack};
+#[cfg(feature = "read")]
+pub use packing::{OpenError, is_input, pack_path, pack_table};
 
 /// Trains a model. To follow its progress or end it early, call [`fit`] instead.
 pub fn train(job: &Job) -> Result<Trained, TrainError> {

@@ -37,6 +37,11 @@ pub enum BindError {
          codes that training used, as plain numbers, with NaN for a missing one"
     )]
     Codes { column: String, maker: &'static str },
+    #[error(
+        "column {column} was packed as bins, and its exact values are needed here: pack again with --keep naming \
+         it, or give the table that was packed"
+    )]
+    Binned { column: String },
     #[error("{0:?} is not a time zone: use an IANA name such as \"Europe/Paris\" or an offset such as \"+01:00\"")]
     Zone(String),
 }
@@ -49,10 +54,25 @@ impl Schema {
     ///
     /// Columns are matched by name if both sides have names, and otherwise by position.
     pub fn bind<'a>(&self, table: &Table<'a>) -> Result<Vec<Arc<dyn Values + 'a>>, BindError> {
+        self.bind_binned(table, |_, _| false)
+    }
+
+    /// Like [`Schema::bind`], but a numeric input may be a column that has lost its numbers to packing, if
+    /// `suffice` says so of the input's position and the column's edges.
+    pub fn bind_binned<'a>(
+        &self,
+        table: &Table<'a>,
+        suffice: impl Fn(usize, &[f64]) -> bool,
+    ) -> Result<Vec<Arc<dyn Values + 'a>>, BindError> {
         let refilled = self.sparse_matrix(table).filter(|_| self.absent_entry().is_nan()).map(|own| own.columns());
         let columns = refilled.as_deref().unwrap_or_else(|| table.columns());
         let positions = self.positions(&Vec::from_iter(columns.iter().map(|column| column.name.as_deref())))?;
-        positions.into_iter().enumerate().map(|(input, at)| self.bind_input(input, &columns[at], at)).collect()
+        let bind = |(input, position): (usize, usize)| {
+            let (column, is_number) = (&columns[position], self.inputs[input].kind == InputKind::Number);
+            Source { column, position }.require_values(|edges| is_number && suffice(input, edges))?;
+            self.bind_input(input, column, position)
+        };
+        positions.into_iter().enumerate().map(bind).collect()
     }
 
     /// Where each input is among columns that have these names, no two alike.
@@ -91,6 +111,7 @@ impl Schema {
 
 /// The cells of a column that must hold numbers.
 pub(crate) fn bind_numbers<'a>(column: &Column<'a>, position: usize) -> Bound<'a> {
+    Source { column, position }.require_values(|_| false)?;
     Source { column, position }.bind(&InputKind::Number)
 }
 
@@ -117,6 +138,14 @@ impl<'a> Source<'_, 'a> {
             (InputKind::Number, Kind::Instant { .. }) => self.only_if_missing("dates", "numbers"),
             (InputKind::Category { .. }, Kind::Instant { .. }) => self.only_if_missing("dates", "categories"),
             (InputKind::Instant { .. }, _) => self.only_if_missing("numbers", "dates"),
+        }
+    }
+
+    /// Refuses a column that has lost its numbers, unless its bins suffice.
+    fn require_values(&self, suffice: impl Fn(&[f64]) -> bool) -> Result<(), BindError> {
+        match self.column.lossy_edges() {
+            Some(edges) if !suffice(&edges) => Err(BindError::Binned { column: self.label() }),
+            _ => Ok(()),
         }
     }
 

@@ -4,6 +4,7 @@
 //! the kernels are all that a service needs in order to predict.
 
 mod bind;
+mod binned;
 mod cell;
 mod dates;
 mod dense;

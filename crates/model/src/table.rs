@@ -34,6 +34,11 @@ pub trait Values: Send + Sync {
     fn stored_bins(&self) -> Option<&dyn StoredBins> {
         None
     }
+
+    /// The `max_bin` of the packed file that the cells are from. Some of a file's rows have it too.
+    fn packed_max_bin(&self) -> Option<usize> {
+        self.stored_bins().map(StoredBins::max_bin)
+    }
 }
 
 /// The cells that a sparse column stores.

@@ -2,7 +2,9 @@
 
 use std::sync::{Arc, OnceLock};
 
-use crate::{Entries, Values};
+use lodgepole_kernels::EdgeSearch;
+
+use crate::{Entries, StoredBins, Values};
 
 /// The rows to take, which all of a table's columns share.
 pub(crate) struct Selection {
@@ -38,13 +40,17 @@ impl Selection {
 
     /// These rows of a column.
     pub fn of<'a>(self: &Arc<Self>, source: &Arc<dyn Values + 'a>) -> Arc<dyn Values + 'a> {
-        Arc::new(Taken { source: Arc::clone(source), selection: Arc::clone(self) })
+        let edges = source.stored_bins().filter(|stored| !stored.is_exact()).and_then(StoredBins::edges);
+        let lossy = edges.map(|edges| (EdgeSearch::new(&edges), edges));
+        Arc::new(Taken { source: Arc::clone(source), selection: Arc::clone(self), lossy })
     }
 }
 
 struct Taken<'a> {
     source: Arc<dyn Values + 'a>,
     selection: Arc<Selection>,
+    /// The bins of a source that has lost its numbers, which these rows must share. Others are binned afresh.
+    lossy: Option<(EdgeSearch, Arc<[f64]>)>,
 }
 
 impl Values for Taken<'_> {
@@ -76,5 +82,36 @@ impl Values for Taken<'_> {
         kept.sort_unstable_by_key(|entry| entry.0);
         let (rows, cells) = kept.into_iter().unzip();
         Some(Entries { fill, rows, cells })
+    }
+
+    fn stored_bins(&self) -> Option<&dyn StoredBins> {
+        self.lossy.is_some().then_some(self)
+    }
+
+    fn packed_max_bin(&self) -> Option<usize> {
+        self.source.packed_max_bin()
+    }
+}
+
+impl StoredBins for Taken<'_> {
+    fn max_bin(&self) -> usize {
+        self.source.packed_max_bin().unwrap_or_default()
+    }
+
+    fn edges(&self) -> Option<Arc<[f64]>> {
+        self.lossy.as_ref().map(|(_, edges)| Arc::clone(edges))
+    }
+
+    fn is_exact(&self) -> bool {
+        false
+    }
+
+    fn read_bins(&self, start: usize, out: &mut [u32]) {
+        const STEP: usize = 256;
+        let (Some((search, _)), mut cells) = (&self.lossy, [0.0; STEP]) else { return };
+        for (start, out) in (start..).step_by(STEP).zip(out.chunks_mut(STEP)) {
+            self.read(start, &mut cells[..out.len()]);
+            search.bins(&cells[..out.len()], out);
+        }
     }
 }

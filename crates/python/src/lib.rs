@@ -7,6 +7,7 @@
 mod array;
 mod callables;
 mod column;
+mod dataset;
 mod error;
 mod job;
 mod model;
@@ -33,6 +34,7 @@ mod _native {
     use super::{
         array::from_array,
         column::PyColumn,
+        dataset::{PyPacked, is_input, open_for_training, take_rows},
         job::{PyExamples, cross_validate, fit},
         model::{Output, PyModel, Request, WholeTable},
         plan::plan,

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use arrow_array::ffi_stream::RecordBatchStreamReader;
 use arrow_array::{RecordBatch, RecordBatchReader};
 use lodgepole_read::{ReadOptions, column_from_arrow};
-use lodgepole_train::params::ColumnRef;
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyDict};
 
@@ -54,18 +53,14 @@ pub fn read(
     params: &Bound<'_, PyDict>,
     required: Vec<String>,
     skip: Vec<String>,
-    mut text_columns: Vec<String>,
+    text_columns: Vec<String>,
     model: Option<&Bound<'_, PyModel>>,
 ) -> PyResult<Vec<PyColumn>> {
     let (py, params) = (params.py(), value::params(params)?);
-    for column in params.categorical_features.iter().flatten() {
-        if let ColumnRef::Name(name) = column {
-            text_columns.push(name.clone());
-        }
-    }
-    let (model, threads) = (model.map(|model| Arc::clone(&model.get().model)), Some(params.threads()));
-    let options = ReadOptions { skip, text_columns, required, model, threads, ..ReadOptions::default() };
-    let read = || lodgepole_read::read(&path, &options).map_err(Raise::raise);
+    let model = model.map(|model| Arc::clone(&model.get().model));
+    let options = ReadOptions { skip, text_columns, required, model, ..ReadOptions::default() };
+    let options = lodgepole::reading(options, &params);
+    let read = || lodgepole::open(&path, &options).map_err(Raise::raise);
     Ok(wrap(work::interruptible(py, &options.interrupt, read)?.columns()))
 }
 

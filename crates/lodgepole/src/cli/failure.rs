@@ -4,7 +4,8 @@ use std::fmt::Display;
 use std::path::Path;
 
 use super::{input, output};
-use crate::{ReadError, TrainError};
+use crate::pack::PackError;
+use crate::{OpenError, ReadError, TrainError};
 
 pub type Result<T> = std::result::Result<T, Failure>;
 
@@ -40,6 +41,16 @@ impl Failure {
             TrainError::Param(error) => Self::Usage(error.to_string()),
             TrainError::Backend(error) => Self::Usage(error.to_string()),
             error => Self::table(path, error),
+        }
+    }
+
+    /// A failure to open or pack `path`, which is named unless the error has a file of its own.
+    pub fn opening(path: &Path, error: OpenError) -> Self {
+        match error {
+            OpenError::Read(ReadError::File { .. }) | OpenError::Pack(PackError::InFile { .. }) => {
+                Self::Named(error.to_string())
+            }
+            error => Self::file(path, error),
         }
     }
 

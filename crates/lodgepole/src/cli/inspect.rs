@@ -12,11 +12,15 @@ use crate::{Classes, Model, Task, Value};
 /// The characters in the bar of the most important column.
 const BAR_WIDTH: f64 = 24.0;
 
-/// Describe a model: its target, columns, trees and parameters
+/// Describe a model (its target, columns, trees and parameters) or a packed file's columns
 #[derive(clap::Args)]
 pub struct Inspect {
-    /// The model file
+    /// The model file, or a packed file
+    #[arg(value_name = "MODEL|DATA.lpd")]
     model: PathBuf,
+    /// Of a packed file, the column whose bins to list
+    #[arg(long, value_name = "COLUMN")]
+    column: Option<String>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -24,6 +28,9 @@ pub struct Inspect {
 
 impl Inspect {
     pub fn run(&self) -> Result<()> {
+        if self.column.is_some() || crate::pack::is_packed(&self.model) {
+            return super::inspect_packed::run(&self.model, self.column.as_deref(), self.json);
+        }
         let model = input::load_model(&self.model)?;
         if self.json {
             return output::print_json(&to_json(&model));

@@ -4,8 +4,10 @@ mod eval;
 mod failure;
 mod input;
 mod inspect;
+mod inspect_packed;
 mod levels;
 mod output;
+mod pack;
 mod params;
 mod predict;
 mod progress;
@@ -29,6 +31,7 @@ enum Command {
     Predict(predict::Predict),
     Eval(eval::Eval),
     Inspect(inspect::Inspect),
+    Pack(pack::Pack),
 }
 
 /// Runs a command line, whose first argument is the program's name, and returns the exit code: 0 for success, 1 for
@@ -56,6 +59,7 @@ fn dispatch(args: Vec<OsString>) -> Result<()> {
         Ok(Command::Predict(command)) => command.run(),
         Ok(Command::Eval(command)) => command.run(),
         Ok(Command::Inspect(command)) => command.run(),
+        Ok(Command::Pack(command)) => command.run(),
         Err(request) if !request.use_stderr() => output::unless_closed(request.print()),
         Err(error) if error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
             output::unless_closed(error.print())?;

@@ -10,13 +10,13 @@ use super::params::ParamFlags;
 use super::progress::{Progress, say};
 use super::text::{self, count};
 use super::{Failure, Result};
-use crate::params::ColumnRef;
-use crate::{Examples, Job, Params, ReadOptions, Roles, Score, TrainError, Trained, fit, read};
+use crate::pack::is_packed;
+use crate::{Examples, Job, Params, ReadOptions, Roles, Score, TrainError, Trained, fit, open, open_for_training};
 
 /// Train a model on a table, and print its quality
 #[derive(clap::Args)]
 pub struct Train {
-    /// A CSV or Parquet file, or - for standard input
+    /// A CSV, Parquet, LibSVM or packed file, a pattern such as 'parts/*.parquet', or - for standard input
     data: PathBuf,
     /// The column to predict; may repeat
     #[arg(long, value_name = "COLUMN", required = true)]
@@ -118,19 +118,17 @@ impl Train {
 
     fn job(&self, params: Params, roles: &Roles) -> Result<Job<'static>> {
         let init = self.init_model.as_deref().map(input::load_model).transpose()?;
-        let categories = params.categorical_features.iter().flatten().filter_map(|column| match column {
-            ColumnRef::Name(name) => Some(name.clone()),
-            ColumnRef::Position(_) => None,
-        });
         let options = ReadOptions {
-            text_columns: categories.collect(),
             skip: self.columns.exclude.clone(),
             model: init.clone(),
             required: input::named(roles).cloned().collect(),
-            threads: Some(params.threads()),
             ..self.reading.options()
         };
-        let table = read(&self.data, &options)?;
+        if is_packed(&self.data) && self.eval_set.is_empty() && !options.missing.is_empty() {
+            return Err(Failure::Usage("--missing cannot change a packed file: give it to `lodgepole pack`".into()));
+        }
+        let table = open_for_training(&self.data, options, roles, &params);
+        let table = table.map_err(|error| Failure::opening(&self.data, error))?;
         let (rows, columns) = (count(table.rows(), "row"), count(table.columns().len(), "column"));
         let examples = input::divide(table, roles, &self.data)?;
         self.say("Read", &format!("{}: {rows}, {columns}", input::name(&self.data)));
@@ -149,7 +147,7 @@ impl Train {
     fn read_eval_set(&self, path: &Path, like: &Examples, roles: &Roles, threads: usize) -> Result<Examples<'static>> {
         let mut roles = Roles { fold: None, group: None, time: None, ..roles.clone() };
         let options = ReadOptions { threads: Some(threads), ..Expected::like(like).options(&roles, &self.reading) };
-        let table = read(path, &options)?;
+        let table = open(path, &options).map_err(|error| Failure::opening(path, error))?;
         let mut features = like.features.columns().iter().filter_map(|column| column.name.as_deref());
         features.try_for_each(|name| table.position(name).map(drop)).map_err(|error| Failure::file(path, error))?;
 

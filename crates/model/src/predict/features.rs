@@ -28,7 +28,7 @@ impl<'a> Features<'a> {
                 return Ok(matrix);
             }
         }
-        let mut features = schema.bind(table)?;
+        let mut features = schema.bind_binned(table, predictor.model.bins_suffice())?;
         for derived in &predictor.model.derived {
             features.extend(derived.values(&features, schema));
         }

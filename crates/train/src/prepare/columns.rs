@@ -84,6 +84,13 @@ pub(super) fn schema(
     Ok(Schema { origin: None, inputs: in_column_order(held, inputs, context)? })
 }
 
+/// The inputs that a participant holds or mirrors, in the order of its table.
+pub(super) fn held_inputs(seat: &Seat, schema: &Schema) -> Result<Schema> {
+    let inputs = seat.columns.iter().chain(&seat.mirrored).map(|&at| schema.inputs.get(at).cloned());
+    let absent = || TrainError::Input("a mirrored column is not in the table".into());
+    Ok(Schema { origin: None, inputs: inputs.collect::<Option<_>>().ok_or_else(absent)? })
+}
+
 /// The cells of the input columns, each where it is held.
 pub(super) struct Inputs<'a> {
     held: Vec<usize>,
@@ -96,13 +103,10 @@ pub(super) struct Inputs<'a> {
 impl<'a> Inputs<'a> {
     pub fn bind(table: &Table<'a>, seat: &Seat, schema: &Schema) -> Result<Self> {
         let positions = || seat.columns.iter().chain(&seat.mirrored).copied();
-        let ours = positions().map(|at| schema.inputs.get(at).cloned()).collect::<Option<_>>();
-        let ours = Schema {
-            origin: None,
-            inputs: ours.ok_or_else(|| TrainError::Input("a mirrored column is not in the table".into()))?,
-        };
+        // Whether a packed file's bins will do has been checked already.
+        let bound = held_inputs(seat, schema)?.bind_binned(table, |_, _| true)?;
         let mut values = vec![Arc::new(Vec::<f64>::new()) as Arc<dyn Values>; schema.inputs.len()];
-        positions().zip(ours.bind(table)?).for_each(|(at, bound)| values[at] = bound);
+        positions().zip(bound).for_each(|(at, bound)| values[at] = bound);
         Ok(Self { held: seat.columns.clone(), mirrored: seat.mirrored.clone(), values })
     }
 

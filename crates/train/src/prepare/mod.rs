@@ -4,6 +4,7 @@ mod columns;
 mod features;
 mod folds;
 mod memory;
+mod packed;
 mod settings;
 mod statistics;
 mod targets;
@@ -185,6 +186,8 @@ impl<'a> Prepared<'a> {
         let (table, shard) = (features_in_order(job, seat)?, Arc::new(Shard::new(&seat.rows, context)?));
         let (task, mut model) = outline(job, &table, &shard, seat, context)?;
         let Model { schema, targets, objective, .. } = &model;
+        params.max_bin = packed::max_bin(job, context)?;
+        packed::require_shared_bins(job, &table, seat, schema)?;
         let metrics = Metrics::new(job, task, objective)?;
         let directions = columns::directions(schema, &params, strata(targets))?;
 

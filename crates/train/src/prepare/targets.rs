@@ -176,6 +176,7 @@ fn objective(job: &Job, task: Task, shard: &Shard, context: Context) -> Result<O
 
 /// The task, the targets and the objective of a job.
 pub(crate) fn understand(job: &Job, shard: &Shard, context: Context) -> Result<(Task, Vec<Target>, Objective)> {
+    super::packed::require_exact_roles(&job.examples)?;
     let columns = &job.examples.targets;
     if columns.is_empty() {
         return Err(TrainError::Input("there is no target: name the column to predict".into()));

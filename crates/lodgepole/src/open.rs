@@ -1,0 +1,122 @@
+//! Opening any path as a table: a packed file through its map, and any other in memory or, to train on one that is
+//! too large for that, packed on the way.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::path::Path;
+
+use lodgepole_pack::{PackError, PackOptions, Packed, alone, is_packed};
+use lodgepole_read::{ReadError, ReadOptions, read};
+
+use crate::packing::{self, Files, OpenError};
+use crate::params::ColumnRef;
+use crate::{Column, Examples, Params, Roles, Table};
+
+/// A decoded table may take one part in this many of the limit. Reading it takes as much again for a while, and the
+/// learner counts on most of the limit for itself.
+const SHARE_OF_MEMORY: u64 = 8;
+
+/// The options with what parameters say about reading: the threads, and that named categories are text.
+pub fn reading(options: ReadOptions, params: &Params) -> ReadOptions {
+    let mut options = ReadOptions { threads: Some(params.threads()), ..options };
+    for column in params.categorical_features.iter().flatten() {
+        if let ColumnRef::Name(name) = column {
+            options.text_columns.push(name.clone());
+        }
+    }
+    options
+}
+
+/// A packed file's table, without the columns to skip.
+pub fn unpack(packed: &Packed, options: &ReadOptions) -> Result<Table<'static>, OpenError> {
+    let (names, mut is_kept): (Vec<_>, _) = (packed.names().collect(), vec![true; packed.names().len()]);
+    for pattern in &options.skip {
+        packing::matching("--exclude", pattern, &names)?.into_iter().for_each(|at| is_kept[at] = false);
+    }
+    let columns: Vec<_> = (0..names.len()).filter(|&at| is_kept[at]).collect();
+    let (rows, threads) = (0..packed.rows(), options.threads.unwrap_or_else(|| Params::default().threads()));
+    Ok(alone(threads, &options.interrupt, |context| packed.table(&[rows], &columns, context))?)
+}
+
+/// Opens a packed file, or else [reads](read) the path.
+pub fn open(path: &Path, options: &ReadOptions) -> Result<Table<'static>, OpenError> {
+    if is_packed(path) { unpack(&Packed::open(path)?, options) } else { Ok(read(path, options)?) }
+}
+
+/// Opens a path for a job with these roles and parameters, and the model to continue from that the options have.
+///
+/// A table that would take too much of `memory_limit` is packed into a temporary file, which has no name and so
+/// outlives neither the table nor the process. The model is the same either way.
+pub fn open_for_training(
+    path: &Path,
+    options: ReadOptions,
+    roles: &Roles,
+    params: &Params,
+) -> Result<Table<'static>, OpenError> {
+    let options = reading(options, params);
+    let (room, is_pipe) = (params.memory() / SHARE_OF_MEMORY, is_pipe(path));
+    // A pipe can be read only once, so it is packed if there is a limit to keep to, whatever its size.
+    if is_packed(path) || is_small_text(path, room) || (is_pipe && params.memory_limit.is_none()) {
+        return open(path, &options);
+    }
+    let files = Files::open(path, &options, params)?;
+    if !is_pipe && files.batches.decoded_bytes() <= room {
+        return open(path, &options);
+    }
+    let keep = match options.model {
+        // The trees to continue from may split anywhere.
+        Some(_) => (0..files.outline.columns().len()).collect(),
+        None => needed_exactly(&files.outline, roles, params).map_err(ReadError::from)?,
+    };
+    let plan = PackOptions { keep, ..packing::options(params) };
+    let packed = in_temporary_file(|file| {
+        alone(params.threads(), &options.interrupt, |context| lodgepole_pack::pack(&files, &plan, file, context))
+    })?;
+    unpack(&packed, &ReadOptions { skip: Vec::new(), ..options })
+}
+
+fn is_pipe(path: &Path) -> bool {
+    path == Path::new("-") || (path.exists() && !path.is_file() && !path.is_dir())
+}
+
+/// Whether a file is text that is sure to fit, which spares the pass that would measure it. A cell of two bytes
+/// becomes one of eight at most.
+fn is_small_text(path: &Path, room: u64) -> bool {
+    let is_text = path
+        .extension()
+        .is_some_and(|ending| ["csv", "tsv", "txt", "svm", "libsvm"].iter().any(|text| ending == *text));
+    is_text && path.metadata().is_ok_and(|file| file.is_file() && file.len() <= room / 4)
+}
+
+/// Maps what is written to a file with no name, in the system's folder for temporary files.
+pub fn in_temporary_file(write: impl FnOnce(&mut File) -> Result<(), OpenError>) -> Result<Packed, OpenError> {
+    let written = || {
+        let mut file = tempfile::tempfile().map_err(PackError::unwritable)?;
+        write(&mut file)?;
+        Ok(Packed::map(&file)?)
+    };
+    written().map_err(|error| match error {
+        OpenError::Pack(PackError::Io { source, .. }) => OpenError::Temporary { folder: std::env::temp_dir(), source },
+        other => other,
+    })
+}
+
+/// The positions of the columns that have roles or are to be categories.
+fn needed_exactly(outline: &Table, roles: &Roles, params: &Params) -> Result<Vec<usize>, crate::model::TableError> {
+    let Examples { features, time, .. } = Examples::from_table(outline.clone(), roles)?;
+    let features = features.columns();
+    let categories = params.categorical_features.iter().flatten().filter_map(|column| match column {
+        ColumnRef::Position(at) => features.get(*at),
+        // A flag gives a position as text.
+        ColumnRef::Name(name) => {
+            let named = features.iter().find(|column| column.name.as_ref() == Some(name));
+            named.or_else(|| features.get(name.parse::<usize>().ok()?))
+        }
+    });
+    let mut may_lose: HashSet<_> = features.iter().map(|column| &column.name).collect();
+    for column in categories.chain(&time) {
+        may_lose.remove(&column.name);
+    }
+    let is_needed = |(_, column): &(usize, &Column)| !may_lose.contains(&column.name);
+    Ok(outline.columns().iter().enumerate().filter(is_needed).map(|(at, _)| at).collect())
+}

@@ -1,0 +1,142 @@
+//! Packing files and tables, with columns chosen as users name them.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use lodgepole_pack::{PackError, PackOptions, Share, Source, Visit, alone, is_packed};
+use lodgepole_read::{Batches, ReadError, ReadOptions, files_of, matches};
+
+use crate::params::ColumnRef;
+use crate::{Column, Interrupt, Params, Table, open, reading};
+
+/// Why a path cannot be opened or packed.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "the messages say it")]
+pub enum OpenError {
+    #[error(transparent)]
+    Read(#[from] ReadError),
+    #[error(transparent)]
+    Pack(#[from] PackError),
+    #[error("{flag} {column} matches no column; the columns begin {known:?}")]
+    NoMatch { flag: &'static str, column: ColumnRef, known: Vec<String> },
+    #[error(
+        "cannot pack the table into a temporary file in {}: {source}; make room there, or set TMPDIR to a folder on \
+         a larger disk",
+        folder.display()
+    )]
+    Temporary { folder: PathBuf, source: io::Error },
+}
+
+fn no_match(flag: &'static str, column: ColumnRef, names: &[Option<&str>]) -> OpenError {
+    let label = |(at, name): (usize, &Option<&str>)| name.map_or(at.to_string(), String::from);
+    OpenError::NoMatch { flag, column, known: names.iter().enumerate().take(20).map(label).collect() }
+}
+
+/// The position of the column with this name, or else of those that it fits as a pattern.
+pub(crate) fn matching(flag: &'static str, pattern: &str, names: &[Option<&str>]) -> Result<Vec<usize>, OpenError> {
+    let found: Vec<_> = match names.iter().position(|name| *name == Some(pattern)) {
+        Some(at) => vec![at],
+        None => (0..names.len()).filter(|&at| names[at].is_some_and(|name| matches(pattern, name))).collect(),
+    };
+    if found.is_empty() { Err(no_match(flag, ColumnRef::Name(pattern.into()), names)) } else { Ok(found) }
+}
+
+/// Whether `path` is one of the files that `source` stands for, by whatever name.
+pub fn is_input(path: &Path, source: &Path) -> bool {
+    let is_same = |file: &PathBuf| file.is_file() && same_file::is_same_file(file, path).unwrap_or(false);
+    path.is_file() && files_of(source).unwrap_or_default().iter().any(is_same)
+}
+
+/// Files that are read a batch at a time.
+pub(crate) struct Files {
+    pub batches: Batches,
+    pub outline: Table<'static>,
+}
+
+impl Files {
+    pub fn open(path: &Path, options: &ReadOptions, params: &Params) -> Result<Self, ReadError> {
+        let batch_bytes = options.batch_bytes.or(Some((params.memory() / 16).clamp(1 << 20, 1 << 26) as usize));
+        let batches = Batches::open(path, &ReadOptions { batch_bytes, ..options.clone() })?;
+        Ok(Self { outline: batches.outline(), batches })
+    }
+}
+
+impl Source for Files {
+    type Error = OpenError;
+
+    fn outline(&self) -> &[Column<'_>] {
+        self.outline.columns()
+    }
+
+    fn total_rows(&self) -> u64 {
+        self.batches.rows()
+    }
+
+    fn cells_a_row(&self) -> f64 {
+        // A decoded number takes four bytes or more, and a sparse one's place takes its share too.
+        let most = self.batches.decoded_bytes() as f64 / 4.0 / self.total_rows().max(1) as f64;
+        most.min(self.outline.columns().len() as f64)
+    }
+
+    fn scan(&self, columns: &[usize], visit: Visit<OpenError>) -> Result<(), OpenError> {
+        self.batches.scan_columns(0..self.total_rows(), columns, &mut |first, batch| visit(first, batch.columns()))
+    }
+}
+
+/// What the parameters say about packing, with no column kept.
+pub(crate) fn options(params: &Params) -> PackOptions {
+    let unset = PackOptions::default();
+    let max_bin = params.max_bin.map_or(unset.max_bin, |max_bin| max_bin as usize);
+    PackOptions { max_bin, memory: params.memory(), ..unset }
+}
+
+fn pack<S: Source<Error: Into<OpenError>>>(
+    source: &S,
+    keep: &[ColumnRef],
+    params: &Params,
+    interrupt: &Interrupt,
+    out: &mut dyn Write,
+) -> Result<(), OpenError> {
+    let names: Vec<_> = source.outline().iter().map(|column| column.name.as_deref()).collect();
+    let earlier = source.outline().iter().find_map(|column| column.values.packed_max_bin());
+    let max_bin = params.max_bin.or(earlier.map(|max_bin| max_bin as u64));
+    let mut plan = options(&Params { max_bin, ..params.clone() });
+    let categories = params.categorical_features.iter().flatten().map(|column| ("--categorical-features", column));
+    for (flag, column) in keep.iter().map(|column| ("--keep", column)).chain(categories) {
+        match column {
+            ColumnRef::Name(pattern) => plan.keep.extend(matching(flag, pattern, &names)?),
+            ColumnRef::Position(at) if *at < names.len() => plan.keep.push(*at),
+            ColumnRef::Position(_) => return Err(no_match(flag, column.clone(), &names)),
+        }
+    }
+    alone(params.threads(), interrupt, |context| lodgepole_pack::pack(source, &plan, out, context)).map_err(Into::into)
+}
+
+/// Writes a table as a packed file, with the exact numbers of the columns that `keep` names or matches.
+///
+/// The parameters that count are `max_bin`, `categorical_features`, whose columns are kept too, `memory_limit` and
+/// `n_jobs`.
+pub fn pack_table(
+    table: &Table,
+    keep: &[ColumnRef],
+    params: &Params,
+    interrupt: &Interrupt,
+    out: &mut dyn Write,
+) -> Result<(), OpenError> {
+    pack(&Share::whole(table), keep, params, interrupt, out)
+}
+
+/// Like [`pack_table`], for anything that [`open`] takes. It holds only a batch of rows at a time.
+pub fn pack_path(
+    path: &Path,
+    options: ReadOptions,
+    keep: &[ColumnRef],
+    params: &Params,
+    out: &mut dyn Write,
+) -> Result<(), OpenError> {
+    let options = reading(options, params);
+    if is_packed(path) {
+        return pack_table(&open(path, &options)?, keep, params, &options.interrupt, out);
+    }
+    pack(&Files::open(path, &options, params)?, keep, params, &options.interrupt, out)
+}

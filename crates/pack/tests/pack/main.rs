@@ -1,0 +1,6 @@
+//! Packed files against the tables that they were made from.
+
+mod cells;
+mod damage;
+mod tables;
+mod training;
