@@ -26,10 +26,12 @@ pub(crate) fn is_coarse(number: f64) -> bool {
     (2f64.powi(53)..f64::INFINITY).contains(&number.abs())
 }
 
-/// Whether this is a regular file that begins as a packed file does. A pipe is left unread.
+/// Whether this is a regular file that begins as a packed file does, or is named as one and so is damaged if it
+/// does not. A pipe is left unread.
 pub fn is_packed(path: &Path) -> bool {
     let mut start = [0; MAGIC.len()];
-    path.is_file() && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == MAGIC
+    let mut has_magic = || File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == MAGIC;
+    path.is_file() && (path.extension().is_some_and(|ending| ending == "lpd") || has_magic())
 }
 
 /// A column's [`Kind`], in a form that is fixed for the file.

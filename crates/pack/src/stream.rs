@@ -73,8 +73,8 @@ impl Choice {
         let (encoding, bytes) = Codes::smallest(codes, most as usize + 1);
         let span = most.saturating_sub(least) + 1;
         match Digits::length(codes.len(), span.max(2)) {
-            // Whole bytes are quicker to read, so digits must save a sixteenth.
-            digits if digits < bytes - bytes / 16 => Self { encoding: None, least, span, bytes: digits },
+            // Whole bytes are quicker to read, so digits must save something worth having.
+            digits if digits < bytes - bytes / 32 => Self { encoding: None, least, span, bytes: digits },
             _ => Self { encoding: Some(encoding), least, span, bytes },
         }
     }

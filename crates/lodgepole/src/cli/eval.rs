@@ -8,7 +8,7 @@ use super::input::{self, Expected, ReadFlags};
 use super::inspect::classes_json;
 use super::text::{self, count, grid, grouped, heading};
 use super::{Failure, Result, levels, output};
-use crate::{Classes, Evaluation, Model, PredictOptions, Roles, Task, evaluate, read};
+use crate::{Classes, Evaluation, Model, PredictOptions, Roles, Task, evaluate, open};
 
 /// A confusion table of more classes than this would not fit a screen.
 const MOST_CLASSES_SHOWN: usize = 30;
@@ -47,7 +47,7 @@ impl Eval {
         let predictor = input::load_predictor(&self.model)?;
         let model = predictor.model();
         let roles = self.roles(model)?;
-        let table = read(&self.data, &Expected::by_model(model).options(&roles, &self.reading))?;
+        let table = open(&self.data, &Expected::by_model(model).options(&roles, &self.reading))?;
         let examples = input::divide(table, &roles, &self.data)?;
         let evaluation = evaluate(&predictor, &examples, &self.metric, &PredictOptions::default());
         let evaluation = evaluation.map_err(|error| Failure::learner(&self.data, error))?;

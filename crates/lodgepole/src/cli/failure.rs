@@ -70,6 +70,12 @@ impl From<ReadError> for Failure {
     }
 }
 
+impl From<OpenError> for Failure {
+    fn from(error: OpenError) -> Self {
+        Self::Named(error.to_string())
+    }
+}
+
 impl From<clap::Error> for Failure {
     /// Keeps clap's message and tips, and drops the paragraphs of usage below them.
     fn from(error: clap::Error) -> Self {

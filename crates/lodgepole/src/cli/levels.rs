@@ -24,7 +24,7 @@ pub fn warn_of_lookalikes(model: &Model) {
 /// Says how many rows of each column have a level that the model never saw.
 pub fn warn_of_unknown(model: &Model, table: &Table, path: &Path) {
     // A table that does not fit the model is reported when it is predicted.
-    let Ok(bound) = model.schema.bind(table) else { return };
+    let Ok(bound) = model.schema.bind_binned(table, |_, _| true) else { return };
     let inputs = model.schema.inputs.iter().zip(model.feature_names()).zip(bound);
     for ((_, name), positions) in inputs.filter(|((input, _), _)| matches!(input.kind, InputKind::Category { .. })) {
         let Ok(at) = table.position(&name) else { continue };

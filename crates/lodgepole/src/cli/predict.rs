@@ -7,7 +7,7 @@ use super::input::{self, Expected, ReadFlags};
 use super::output::Destination;
 use super::{Failure, Result, levels, text};
 use crate::model::Objective;
-use crate::{Examples, Model, PredictOptions, Predictions, Predictor, Roles, TrainError, predict_interval, read};
+use crate::{Examples, Model, PredictOptions, Predictions, Predictor, Roles, TrainError, predict_interval, open};
 
 /// Predict each row of a table, as CSV
 #[derive(clap::Args)]
@@ -60,7 +60,7 @@ impl Predict {
             return Err(Failure::file(&self.model, problem));
         }
         let roles = Roles { offset: self.offset.clone().or_else(|| model.offset_column.clone()), ..Roles::default() };
-        let table = read(&self.data, &Expected::by_model(model).options(&roles, &self.reading))?;
+        let table = open(&self.data, &Expected::by_model(model).options(&roles, &self.reading))?;
         let rows = input::divide(table, &roles, &self.data)?;
 
         let cell = |text: &str| {

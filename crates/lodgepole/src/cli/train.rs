@@ -147,7 +147,7 @@ impl Train {
     fn read_eval_set(&self, path: &Path, like: &Examples, roles: &Roles, threads: usize) -> Result<Examples<'static>> {
         let mut roles = Roles { fold: None, group: None, time: None, ..roles.clone() };
         let options = ReadOptions { threads: Some(threads), ..Expected::like(like).options(&roles, &self.reading) };
-        let table = open(path, &options).map_err(|error| Failure::opening(path, error))?;
+        let table = open(path, &options)?;
         let mut features = like.features.columns().iter().filter_map(|column| column.name.as_deref());
         features.try_for_each(|name| table.position(name).map(drop)).map_err(|error| Failure::file(path, error))?;
 

@@ -3,6 +3,7 @@
 mod eval;
 mod files;
 mod inspect;
+mod pack;
 mod predict;
 mod reading;
 mod sandbox;

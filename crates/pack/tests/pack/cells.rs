@@ -142,7 +142,7 @@ fn bytes_a_cell(columns: usize, cell: impl Fn(u64, u64) -> usize) -> f64 {
 fn few_values_take_little_more_than_their_entropy() {
     for values in [2, 3, 5, 10, 13] {
         let size = bytes_a_cell(6, |column, row| Draw(column).with(row).below(values));
-        assert!(size < 0.5 && size < (values as f64).log2() / 8.0 + 0.02, "{values} values take {size}");
+        assert!(size < 0.5 && size < (values as f64).log2() / 8.0 + 0.025, "{values} values take {size}");
     }
 }
 

@@ -137,8 +137,3 @@ fn a_full_disk_is_an_error_wherever_it_strikes() {
         assert!(matches!(written, Err(PackError::Io { .. })));
     }
 }
-
-#[test]
-fn zz_write_sample() {
-    std::fs::write("tests/version-1.lpd", sample(1100).1).unwrap();
-}

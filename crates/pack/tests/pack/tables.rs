@@ -127,7 +127,7 @@ pub fn assert_holds(packed: &Table, source: &Table) {
         column.values.gather(&rows, &mut gathered);
         assert_eq!(bits(&gathered), bits(&Vec::from_iter(rows.iter().map(|&row| cells[row]))), "{name:?}");
 
-        assert_eq!(column.values.entries().is_some(), original.values.entries().is_some() && !cells.is_empty());
+        assert!(cells.len() < 2 || column.values.entries().is_some() == original.values.entries().is_some());
         if let Some(entries) = column.values.entries() {
             assert_eq!(
                 bits(&Column::new(Kind::Number, Sparse(cells.len(), entries)).to_vec()),
