@@ -8,7 +8,7 @@ import scipy.sparse
 from sklearn.model_selection import GridSearchCV
 
 import lodgepole as lp
-from tables import features, loans, numbers, python
+from tables import features, loans, numbers
 
 FEW = {"n_estimators": 5}
 
@@ -19,8 +19,8 @@ def test_every_source_gives_the_model_of_the_frame(tmp_path):
     frame[:250].to_parquet(tmp_path / "part0.parquet")
     frame[250:].to_parquet(tmp_path / "part1.parquet")
     lp.Dataset(frame, keep="amount").save(tmp_path / "saved.lpd")
-    python("-m", "lodgepole", "pack", tmp_path / "all.parquet", "-o", tmp_path / "command.lpd", "--keep", "amount")
-    assert (tmp_path / "saved.lpd").read_bytes() == (tmp_path / "command.lpd").read_bytes()
+    lp.Dataset(tmp_path / "all.parquet", keep="amount").save(tmp_path / "streamed.lpd")
+    assert (tmp_path / "saved.lpd").read_bytes() == (tmp_path / "streamed.lpd").read_bytes()
 
     expected = lp.train(frame, "amount", exclude="def*", max_rounds=5).to_bytes()
     opened = lp.Dataset.open(tmp_path / "saved.lpd")

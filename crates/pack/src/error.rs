@@ -15,7 +15,9 @@ use crate::directory::VERSION;
 #[derive(Debug, thiserror::Error)]
 #[allow(missing_docs, reason = "the messages say it")]
 pub enum PackError {
-    #[error("this is not a packed file, or its start is damaged: give one that `lodgepole pack` or `Dataset.save` wrote")]
+    #[error(
+        "this is not a packed file, or its start is damaged: give one that `lodgepole pack` or `Dataset.save` wrote"
+    )]
     NotPacked,
     #[error("the packed file has format version {0}, and this Lodgepole reads up to {VERSION}: upgrade Lodgepole")]
     Newer(u32),

@@ -86,7 +86,8 @@ impl Notes {
             _ => Coding::Kept,
         };
         // A fill that no row has is not among the listed numbers.
-        let has_code = |fill: f64| fill.is_nan() || !matches!(&coding, Coding::Listed(numbers) if !numbers.contains(&fill));
+        let has_code =
+            |fill: f64| fill.is_nan() || !matches!(&coding, Coding::Listed(numbers) if !numbers.contains(&fill));
         let fill = if let Sparsity::Fill(bits) = self.sparsity { Some(bits) } else { None };
         let fill = fill.filter(|&bits| has_code(f64::from_bits(bits)));
         Some(ColumnInfo { name: column.name.clone(), kind, coding, edges, fill })

@@ -153,7 +153,8 @@ pub(crate) fn write<S: Source>(source: &S, plan: Plan, out: &mut dyn Write, cont
     out.write_all(&directory::header()).map_err(PackError::unwritable)?;
     let chunks = {
         let pending = heading.columns.iter().map(Pending::new).collect();
-        let mut writer = Writer { out: &mut out, chunk_rows, pending, rows: 0..0, chunks: Vec::new(), rest: 0, context };
+        let mut writer =
+            Writer { out: &mut out, chunk_rows, pending, rows: 0..0, chunks: Vec::new(), rest: 0, context };
         source.scan(&Vec::from_iter(0..heading.columns.len()), &mut |first_row, batch| {
             check_kinds(batch, source.outline().iter().map(|column| &column.kind))?;
             Ok(writer.add(first_row, batch)?)

@@ -1,5 +1,6 @@
 //! Packed tables, behind `lodgepole.Dataset`.
 
+use std::fs::File;
 use std::path::PathBuf;
 
 use lodgepole::pack::{PackError, Packed};
@@ -73,7 +74,7 @@ impl PyPacked {
     fn from_path(path: PathBuf, skip: Vec<String>, keep: Vec<Keep>, params: &Bound<'_, PyDict>) -> PyResult<Self> {
         let (py, params, options) = (params.py(), value::params(params)?, ReadOptions { skip, ..Default::default() });
         work::interruptible(py, &options.interrupt.clone(), || {
-            let write = |file: &mut _| lodgepole::pack_path(&path, options, &references(keep), &params, file);
+            let write = |file: &mut File| lodgepole::pack_path(&path, options, &references(keep), &params, file);
             lodgepole::in_temporary_file(write).map(Self).map_err(Raise::raise)
         })
     }

@@ -31,7 +31,7 @@ impl Destination {
             return Ok(Self::Stream(path.into()));
         }
         if let Some(output) = identity(path)
-            && inputs.into_iter().any(|input| identity(input).is_some_and(|input| input == output))
+            && inputs.into_iter().any(|input| identity(input).as_ref() == Some(&output) || crate::is_input(path, input))
         {
             return Err(Failure::file(path, "this is an input, which the output would replace: give -o another name"));
         }

@@ -7,7 +7,7 @@ use super::input::{self, Expected, ReadFlags};
 use super::output::Destination;
 use super::{Failure, Result, levels, text};
 use crate::model::Objective;
-use crate::{Examples, Model, PredictOptions, Predictions, Predictor, Roles, TrainError, predict_interval, open};
+use crate::{Examples, Model, PredictOptions, Predictions, Predictor, Roles, TrainError, open, predict_interval};
 
 /// Predict each row of a table, as CSV
 #[derive(clap::Args)]
