@@ -7,7 +7,7 @@ use crate::sandbox::{Sandbox, assert_has, table};
 fn a_packed_file_trains_predicts_and_scores_as_its_source_does() {
     let sandbox = Sandbox::new();
     assert_has(&sandbox.ok("pack loans.csv -o loans.lpd --max-bin 31").stderr, &["loans.lpd", "300 rows"]);
-    for flags in ["--n-estimators 5 --exclude r*", "--max-rounds 5 --random-state 3"] {
+    for flags in ["--n-estimators 5 --exclude i*e", "--max-rounds 5 --random-state 3"] {
         let expected = sandbox.train(&format!("loans.csv --target default --max-bin 31 {flags}"));
         assert!(sandbox.train(&format!("loans.lpd --target default {flags}")) == expected);
     }

@@ -52,7 +52,7 @@ fn the_model_is_that_of_the_source() {
         "target=label exclude=y max_rounds=4 group=query",
         "target=label exclude=y max_rounds=4 time=query categorical_features=weight,few",
         "target=y exclude=label n_estimators=6 subsample=0.7 offset=few",
-        "target=id exclude=x n_estimators=2",
+        "target=y fold=id exclude=x max_rounds=2",
         "target=few query=query n_estimators=4",
     ];
     for (seed, task) in (0..18).zip(tasks.iter().cycle()) {
