@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost as xgb
+from scipy import sparse
 
 import lodgepole as lp
 
@@ -132,6 +133,30 @@ def test_named_categories_match_by_value_and_arrays_by_code(train, tmp_path):
             assert_predicts(model, ODD_CODES[at : at + 1], predict(ODD_CODES[at : at + 1]))
         for at in range(10):
             assert_predicts(model, FRAME[at : at + 1], predict(FRAME[at : at + 1]))
+
+
+@pytest.mark.parametrize("layout", [sparse.csr_matrix, sparse.csc_matrix])
+def test_absent_entries_are_missing_to_xgboost_and_zero_to_lightgbm(layout):
+    rows = layout(X)
+    rows.data[::7] = 0
+    booster = xgboost(rows, SIGNAL)
+    model, expected = lp.load(imported(booster).to_bytes()), booster.predict(xgb.DMatrix(rows))
+    assert not np.allclose(model.predict(rows.toarray()), expected, atol=0.1)
+    assert_predicts(model, rows, expected)
+    assert_predicts(model, rows[:1], expected[:1])
+    assert_predicts(model, model.transform(rows), expected)
+    assert model.evaluate(rows, expected, metrics="rmse").metrics["rmse"] < 1e-5
+    np.testing.assert_allclose(model.contributions(rows).sum(axis=1), expected, atol=1e-5)
+    booster = lightgbm(rows, SIGNAL)
+    assert_predicts(imported(booster), rows, booster.predict(rows))
+
+
+def test_rows_reach_the_same_leaves():
+    first, second = xgboost(FRAME, EFFECT), lightgbm(FRAME, EFFECT)
+    leaves = first.predict(xgb.DMatrix(FRAME, enable_categorical=True), pred_leaf=True)
+    for booster, expected in ((first, leaves), (second, second.predict(FRAME, pred_leaf=True))):
+        for ours, theirs in zip(imported(booster).apply(FRAME).T, expected.T, strict=True):
+            assert len(set(zip(ours, theirs, strict=True))) == len(set(ours)) == len(set(theirs))
 
 
 def test_categories_without_names_take_codes_alone():

@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 from lodgepole import _job, _native, _tables
 from lodgepole._base import DEFAULTS, NotFittedError
 from lodgepole._errors import DataError
+from lodgepole._exporting import Exporting
 from lodgepole._native import Column, Output
 from lodgepole._parameters import Parameters
 from lodgepole._types import Callback, Data, EvalSets, Evaluation, Floats, Path, Task
 
 
-class Estimator(Parameters):
+class Estimator(Exporting, Parameters):
     """The base of `Classifier`, `Regressor` and `Ranker`."""
 
     _task: ClassVar[Task]
@@ -108,7 +109,8 @@ class Estimator(Parameters):
             return _native.read(X, {"n_jobs": self.n_jobs}, also, model=model)
         names = model.input_names
         offset = [] if model.offset_column is None else [model.offset_column]
-        columns = _tables.table(X, _tables.every if names is None else _tables.among({*names, *offset, *also}))
+        select = _tables.every if names is None else _tables.among({*names, *offset, *also})
+        columns = _tables.sparse(X, model.absent_entry).columns() if _tables.is_sparse(X) else _tables.table(X, select)
         if len(columns) != model.inputs and (names is None or not columns or columns[0].name is None):
             raise DataError(
                 f"X has {len(columns)} features, but {type(self).__name__} is expecting {model.inputs} features as "

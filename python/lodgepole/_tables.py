@@ -50,19 +50,19 @@ def is_sparse(data: Data) -> bool:
     return is_from(data, "scipy.sparse", "spmatrix", "sparray")
 
 
-def sparse(data: Data) -> _native.Sparse:
+def sparse(data: Data, absent: float = 0.0) -> _native.Sparse:
     """A SciPy matrix. One that is compressed, with no entry stored twice, stays where it is."""
     _check_shape(data, data.shape)
     matrix = data if data.format in ("csr", "csc") else data.tocsr()
     by_rows = matrix.format == "csr"
     across = matrix.shape[by_rows]
-    if found := compressed(by_rows, across, matrix.indptr, matrix.indices, matrix.data, 0.0, "the sparse matrix"):
+    if found := compressed(by_rows, across, matrix.indptr, matrix.indices, matrix.data, absent, "the sparse matrix"):
         return found
     # SciPy adds repeated entries up in their own type, so its sums are the ones that `toarray` would give.
     summed = matrix.copy()
     summed.check_format(full_check=True)
     summed.sum_duplicates()
-    return sparse(summed)
+    return sparse(summed, absent)
 
 
 def _check_shape(data: Data, shape: tuple[int, ...]) -> None:

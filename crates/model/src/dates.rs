@@ -11,7 +11,8 @@ pub fn check_zone(zone: &str) -> Result<(), BindError> {
     find_zone(zone).map(drop).ok_or_else(|| BindError::Zone(zone.to_owned()))
 }
 
-pub(crate) fn find_zone(zone: &str) -> Option<TimeZone> {
+/// The zone with this name or offset, from the bundled database.
+pub fn find_zone(zone: &str) -> Option<TimeZone> {
     let database = TimeZoneDatabase::bundled();
     let found = if zone.starts_with(['+', '-']) {
         DateTimeParser::new().parse_time_zone_with(&database, zone)

@@ -26,7 +26,7 @@ mod validate;
 
 pub use bind::BindError;
 pub use cell::Cell;
-pub use dates::check_zone;
+pub use dates::{check_zone, find_zone};
 pub use dense::DenseMatrix;
 pub use derived::{DatePart, Derived, LevelStatistic, LevelTable};
 pub use file::FileError;

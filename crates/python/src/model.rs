@@ -34,7 +34,7 @@ pub enum Output {
 /// Rows to predict.
 #[pyclass(frozen, module = "lodgepole._native")]
 pub struct Request {
-    table: Table<'static>,
+    pub table: Table<'static>,
     offsets: Vec<Column<'static>>,
     threads: Option<usize>,
     rounds: Option<usize>,
@@ -168,6 +168,11 @@ impl PyModel {
     #[getter]
     fn offset_column(&self) -> Option<&str> {
         self.model.offset_column.as_deref()
+    }
+
+    #[getter]
+    fn absent_entry(&self) -> f64 {
+        self.model.schema.absent_entry()
     }
 
     /// Each target's labels.

@@ -1,6 +1,7 @@
 //! The command line. Results go to standard output, and everything else to standard error.
 
 mod eval;
+mod export;
 mod failure;
 mod input;
 mod inspect;
@@ -32,6 +33,7 @@ enum Command {
     Eval(eval::Eval),
     Inspect(inspect::Inspect),
     Pack(pack::Pack),
+    Export(export::Export),
 }
 
 /// Runs a command line, whose first argument is the program's name, and returns the exit code: 0 for success, 1 for
@@ -60,6 +62,7 @@ fn dispatch(args: Vec<OsString>) -> Result<()> {
         Ok(Command::Eval(command)) => command.run(),
         Ok(Command::Inspect(command)) => command.run(),
         Ok(Command::Pack(command)) => command.run(),
+        Ok(Command::Export(command)) => command.run(),
         Err(request) if !request.use_stderr() => output::unless_closed(request.print()),
         Err(error) if error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
             output::unless_closed(error.print())?;
