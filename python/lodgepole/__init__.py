@@ -3,13 +3,14 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from lodgepole._errors import DataError, DataTypeError, LodgepoleError, ModelFileError, ParameterError
+from lodgepole._errors import DataError, DataTypeError, DataWarning, LodgepoleError, ModelFileError, ParameterError
 from lodgepole._native import __version__
 
 if TYPE_CHECKING:
     from lodgepole._base import NotFittedError
     from lodgepole._dataset import Dataset
     from lodgepole._estimator import Estimator
+    from lodgepole._file import File
     from lodgepole._functions import cv, load, train
     from lodgepole._tasks import Classifier, Ranker, Regressor
     from lodgepole._types import CrossValidation, EvalSet, Evaluation, Round
@@ -19,10 +20,12 @@ __all__ = [
     "CrossValidation",
     "DataError",
     "DataTypeError",
+    "DataWarning",
     "Dataset",
     "Estimator",
     "EvalSet",
     "Evaluation",
+    "File",
     "LodgepoleError",
     "ModelFileError",
     "NotFittedError",
@@ -41,6 +44,7 @@ _DEFERRED = {
     "_base": ["NotFittedError"],
     "_dataset": ["Dataset"],
     "_estimator": ["Estimator"],
+    "_file": ["File"],
     "_functions": ["cv", "load", "train"],
     "_tasks": ["Classifier", "Ranker", "Regressor"],
     "_types": ["CrossValidation", "EvalSet", "Evaluation", "Round"],

@@ -10,6 +10,7 @@ import numpy as np
 
 from lodgepole import _native, _tables
 from lodgepole._errors import DataError
+from lodgepole._file import File
 from lodgepole._native import Column, Packed
 from lodgepole._types import Data, Path
 
@@ -59,7 +60,9 @@ class Dataset:
                 raise DataError("exclude takes names, and this table's columns have none: leave them out of it")
             self._hold(Packed.from_columns(columns, kept, given), None, n_jobs)
         else:
-            self._hold(Packed.from_path(data, patterns, kept, given), data, n_jobs)
+            self._hold(
+                Packed.from_path(data, patterns, kept, given), data.path if isinstance(data, File) else data, n_jobs
+            )
 
     def _hold(self, packed: Packed, source: Path | None, n_jobs: int | None) -> None:
         self._packed, self._n_jobs = packed, n_jobs

@@ -19,3 +19,7 @@ class DataTypeError(DataError, TypeError):
 
 class ModelFileError(LodgepoleError, ValueError):
     """A file is not a model, is damaged, or is from a later version."""
+
+
+class DataWarning(UserWarning):
+    """A column may not belong in a training table: it looks like an id, is constant, or gives the target away."""

@@ -1,10 +1,12 @@
 """Training from one table, cross-validation, and loading."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
 from lodgepole import _job, _native, _tables
 from lodgepole._base import DEFAULTS
+from lodgepole._errors import DataWarning
 from lodgepole._estimator import Estimator, native_model
 from lodgepole._native import Column, Examples
 from lodgepole._tasks import ESTIMATORS, Classifier, Ranker, Regressor, labels_like
@@ -28,6 +30,7 @@ def train(
     exclude: str | Sequence[str] = (),
     positive_class: str | int | bool | None = None,
     threshold: float | None = None,
+    drop_missing_target: bool = False,
     eval_set: Data = None,
     task: Task | None = None,
     init_model: Estimator | Path | None = None,
@@ -35,6 +38,8 @@ def train(
     **params: Any,
 ) -> Classifier | Regressor | Ranker:
     """Trains on one table, as `lodgepole train` does, and returns the estimator that fits the task.
+
+    A `File` in place of a path says how the file is read. A column that looks out of place gets a `DataWarning`.
 
     Parameters
     ----------
@@ -47,6 +52,7 @@ def train(
     exclude : names of columns to leave out, or patterns with `*` and `?`
     positive_class : the label to tell from all the others
     threshold : makes a numeric target binary, true where it is greater than this
+    drop_missing_target : leaves out rows whose target is missing, which are otherwise an error
     eval_set : a file or table like `data` to score after each round, or a list of them
     task : unset, it follows from the objective, or else from the target and whether there are queries
     init_model, callbacks : as in `fit`
@@ -58,7 +64,8 @@ def train(
     required = targets + [name for name in roles if name is not None]
     reading = {name: params.get(name) for name in ("n_jobs", "categorical_features", "max_bin", "memory_limit")}
     if _tables.is_path(data):
-        columns = _native.open_for_training(data, reading, targets, roles, patterns, init)
+        needed = targets if drop_missing_target else []
+        columns = _native.open_for_training(data, reading, targets, roles, patterns, init, needed)
     else:
         columns = _tables.table(data, _tables.excluding(patterns))
     examples = Examples.from_table(columns, targets, *roles)
@@ -67,16 +74,17 @@ def train(
     def scored(source: Data) -> Examples:
         other: list[Column]
         if _tables.is_path(source):
-            # Left to itself, a file in which every code happened to be digits would be read as numbers.
-            text = [column.name for column in columns if column.name is not None and column.is_text]
-            other = _native.read(source, reading, required, text_columns=text)
+            other = _native.read(source, reading, required, like=examples)
         else:
             other = _tables.table(source, lambda names: [at for at, name in enumerate(names) if name in used])
         weighted = any(column.name == weight for column in other)
         return Examples.from_table(other, targets, weight if weighted else None, offset, query, None, None, None)
 
     sources = [] if eval_set is None else eval_set if isinstance(eval_set, list | tuple) else [eval_set]
-    eval_sets = [scored(source) for source in sources]
+    eval_sets = [scored(source).labelled(drop_missing_target) for source in sources]
+    examples = examples.labelled(drop_missing_target)
+    for note in examples.notes():
+        warnings.warn(note, DataWarning, stacklevel=2)
     job = _job.Job(examples, params, task, eval_sets, positive_class, threshold, init, callbacks)
     model, out_of_fold, scores = _native.fit(job)
     estimator = ESTIMATORS[model.task](**params)

@@ -4,6 +4,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from lodgepole._file import File
 from lodgepole._job import Job
 from lodgepole._types import Floats, Path, Task
 
@@ -40,6 +41,8 @@ class Examples:
         group: Column | None,
         time: Column | None,
     ) -> None: ...
+    def labelled(self, drop: bool) -> Examples: ...
+    def notes(self) -> list[str]: ...
     @staticmethod
     def from_table(
         columns: Sequence[Column],
@@ -67,7 +70,9 @@ class Packed:
     @staticmethod
     def open(path: Path) -> Packed: ...
     @staticmethod
-    def from_path(path: Path, skip: Sequence[str], keep: Sequence[str | int], params: dict[str, Any]) -> Packed: ...
+    def from_path(
+        file: Path | File, skip: Sequence[str], keep: Sequence[str | int], params: dict[str, Any]
+    ) -> Packed: ...
     @staticmethod
     def from_columns(columns: Sequence[Column], keep: Sequence[str | int], params: dict[str, Any]) -> Packed: ...
     @property
@@ -116,20 +121,21 @@ def from_array(
 ) -> list[Column]: ...
 def from_arrow(stream: object, select: Callable[[list[str]], Sequence[int]] | None = None) -> list[Column]: ...
 def read(
-    path: Path,
+    file: Path | File,
     params: dict[str, Any],
     required: Sequence[str],
     skip: Sequence[str] = ...,
-    text_columns: Sequence[str] = ...,
+    like: Examples | None = None,
     model: Model | None = None,
 ) -> list[Column]: ...
 def open_for_training(
-    path: Path,
+    file: Path | File,
     params: dict[str, Any],
     targets: Sequence[str],
     others: Sequence[str | None],
     skip: Sequence[str],
     init: Model | None,
+    drop_missing: Sequence[str],
 ) -> list[Column]: ...
 def is_input(path: Path, source: Path) -> bool: ...
 def take_rows(columns: Sequence[Column], rows: NDArray[np.uintp]) -> list[Column]: ...

@@ -6,6 +6,7 @@ from os import PathLike
 from lodgepole import _native
 from lodgepole._columns import as_array, compressed, from_array, from_polars, from_values, is_cell, is_from
 from lodgepole._errors import DataError, DataTypeError
+from lodgepole._file import File
 from lodgepole._native import Column
 from lodgepole._types import Data
 
@@ -43,7 +44,7 @@ def excluding(patterns: Sequence[str]) -> Select:
 
 
 def is_path(data: Data) -> bool:
-    return isinstance(data, str | PathLike)
+    return isinstance(data, str | PathLike | File)
 
 
 def is_sparse(data: Data) -> bool:

@@ -27,6 +27,7 @@ pub use lodgepole_train::{
     ParamError, Params, Roles, Score, Task, TrainError, Trained, cross_validate, evaluate, fit, params,
     predict_interval,
 };
+pub use lodgepole_train::{Concern, Note, Unlabelled, review};
 #[cfg(feature = "read")]
 pub use open::{in_temporary_file, open, open_for_training, reading, unpack};
 #[cfg(feature = "read")]

@@ -14,6 +14,7 @@ use pyo3::types::{PyBytes, PyDict};
 use crate::column::{PyColumn, table, wrap};
 use crate::error::{DataError, Raise};
 use crate::model::PyModel;
+use crate::sources::PyFile;
 use crate::{value, work};
 
 impl Raise for PackError {
@@ -71,8 +72,9 @@ impl PyPacked {
 
     /// Packs files into a temporary one.
     #[staticmethod]
-    fn from_path(path: PathBuf, skip: Vec<String>, keep: Vec<Keep>, params: &Bound<'_, PyDict>) -> PyResult<Self> {
-        let (py, params, options) = (params.py(), value::params(params)?, ReadOptions { skip, ..Default::default() });
+    fn from_path(file: PyFile, skip: Vec<String>, keep: Vec<Keep>, params: &Bound<'_, PyDict>) -> PyResult<Self> {
+        let (py, params) = (params.py(), value::params(params)?);
+        let (path, options) = (file.path, ReadOptions { skip, ..file.options });
         work::interruptible(py, &options.interrupt.clone(), || {
             let write = |file: &mut File| lodgepole::pack_path(&path, options, &references(keep), &params, file);
             lodgepole::in_temporary_file(write).map(Self).map_err(Raise::raise)
@@ -132,21 +134,22 @@ pub fn take_rows(columns: Vec<PyColumn>, rows: PyReadonlyArray1<'_, usize>) -> P
 /// order of `Examples.from_table`.
 #[pyfunction]
 pub fn open_for_training(
-    path: PathBuf,
+    file: PyFile,
     params: &Bound<'_, PyDict>,
     targets: Vec<String>,
     others: [Option<String>; 6],
     skip: Vec<String>,
     init: Option<&Bound<'_, PyModel>>,
+    drop_missing: Vec<String>,
 ) -> PyResult<Vec<PyColumn>> {
     let (py, params) = (params.py(), value::params(params)?);
     let required = targets.iter().chain(others.iter().flatten()).cloned().collect();
     let [weight, offset, query, fold, group, time] = others;
     let roles = Roles { targets, weight, offset, query, fold, group, time };
     let options =
-        ReadOptions { skip, required, model: init.map(|init| init.get().model.clone()), ..Default::default() };
+        ReadOptions { skip, required, drop_missing, model: init.map(|init| init.get().model.clone()), ..file.options };
     let interrupt = options.interrupt.clone();
-    let open = || lodgepole::open_for_training(&path, options, &roles, &params).map_err(Raise::raise);
+    let open = || lodgepole::open_for_training(&file.path, options, &roles, &params).map_err(Raise::raise);
     Ok(wrap(work::interruptible(py, &interrupt, open)?.columns()))
 }
 

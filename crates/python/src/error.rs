@@ -65,6 +65,10 @@ impl Raise for ReadError {
             Self::Io(error) => error.exception(message),
             Self::Interrupted(_) => PyKeyboardInterrupt::new_err(()),
             Self::Type { .. } => DataTypeError::new_err(message),
+            // The reader's messages name the command line's flags.
+            _ if message.contains(" --") => DataError::new_err(format!(
+                "{message} (in Python, reading flags are arguments of lodgepole.File, and others are those of train)"
+            )),
             _ => DataError::new_err(message),
         }
     }

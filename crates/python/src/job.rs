@@ -11,7 +11,7 @@ use pyo3::types::PyDict;
 use crate::array::{Matrix, predictions};
 use crate::callables::Callable;
 use crate::column::{PyColumn, table, unwrap};
-use crate::error::{ParameterError, Raise};
+use crate::error::{DataError, ParameterError, Raise};
 use crate::model::PyModel;
 use crate::{value, work};
 
@@ -56,6 +56,21 @@ impl PyExamples {
     ) -> PyResult<Self> {
         let roles = Roles { targets, weight, offset, query, fold, group, time };
         Examples::from_table(table(columns)?, &roles).map(Self).map_err(Raise::raise)
+    }
+
+    /// The rows that have labels. Any others are an error unless they are to be dropped.
+    fn labelled(&self, drop: bool) -> PyResult<Self> {
+        match self.0.clone().labelled() {
+            (_, Some(unlabelled)) if !drop => Err(DataError::new_err(format!(
+                "{unlabelled}: give every row a label, or leave such rows out with drop_missing_target=True"
+            ))),
+            (examples, _) => Ok(Self(examples)),
+        }
+    }
+
+    /// What an expert would point out before training.
+    fn notes(&self, py: Python<'_>) -> PyResult<Vec<String>> {
+        work::inline(py, || Ok(lodgepole_train::review(&self.0).iter().map(ToString::to_string).collect()))
     }
 }
 

@@ -6,12 +6,13 @@ use std::sync::Arc;
 
 use arrow_array::ffi_stream::RecordBatchStreamReader;
 use arrow_array::{RecordBatch, RecordBatchReader};
-use lodgepole_read::{ReadOptions, column_from_arrow};
+use lodgepole_read::{ReadOptions, column_from_arrow, expecting_like};
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyDict};
 
 use crate::column::{PyColumn, wrap};
-use crate::error::{DataTypeError, Raise};
+use crate::error::{DataTypeError, ParameterError, Raise};
+use crate::job::PyExamples;
 use crate::model::PyModel;
 use crate::{value, work};
 
@@ -45,21 +46,59 @@ pub fn from_arrow(stream: &Bound<'_, PyCapsule>, select: Option<&Bound<'_, PyAny
     chosen.into_iter().map(column).collect()
 }
 
-/// The columns of a CSV or Parquet file, read as the command line would with these parameters.
+/// A path, with the options of a `lodgepole.File` if it came in one.
+pub struct PyFile {
+    pub path: PathBuf,
+    pub options: ReadOptions,
+}
+
+impl<'py> FromPyObject<'_, 'py> for PyFile {
+    type Error = PyErr;
+
+    fn extract(file: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        if !file.hasattr("_spellings")? {
+            return Ok(Self { path: file.extract()?, options: ReadOptions::default() });
+        }
+        let delimiter = setting::<char>(&file, "delimiter")?.map(|mark| {
+            u8::try_from(mark).map_err(|_| ParameterError::new_err(format!("delimiter must be ASCII, not {mark:?}")))
+        });
+        let options = ReadOptions {
+            delimiter: delimiter.transpose()?,
+            header: setting(&file, "header")?,
+            decimal: setting(&file, "decimal")?,
+            missing: file.getattr("_spellings")?.extract()?,
+            encoding: setting(&file, "encoding")?,
+            day_first: setting(&file, "day_first")?,
+            sheet: setting(&file, "sheet")?,
+            first_index: setting(&file, "first_index")?,
+            ..ReadOptions::default()
+        };
+        Ok(Self { path: file.getattr("path")?.extract()?, options })
+    }
+}
+
+fn setting<'py, T: FromPyObjectOwned<'py>>(file: &Bound<'py, PyAny>, name: &str) -> PyResult<Option<T>> {
+    let value = file.getattr(name)?;
+    let wrong = |_| ParameterError::new_err(format!("a File's {name} cannot be {value:?}: see help(lodgepole.File)"));
+    value.extract().map_err(wrong)
+}
+
+/// The columns of a file, read as the command line would with these parameters. It is read as `model` needs, or with
+/// the types of the training rows in `like`.
 #[pyfunction]
-#[pyo3(signature = (path, params, required, skip = Vec::new(), text_columns = Vec::new(), model = None))]
+#[pyo3(signature = (file, params, required, skip = Vec::new(), like = None, model = None))]
 pub fn read(
-    path: PathBuf,
+    file: PyFile,
     params: &Bound<'_, PyDict>,
     required: Vec<String>,
     skip: Vec<String>,
-    text_columns: Vec<String>,
+    like: Option<PyExamples>,
     model: Option<&Bound<'_, PyModel>>,
 ) -> PyResult<Vec<PyColumn>> {
-    let (py, params) = (params.py(), value::params(params)?);
-    let model = model.map(|model| Arc::clone(&model.get().model));
-    let options = ReadOptions { skip, text_columns, required, model, ..ReadOptions::default() };
-    let options = lodgepole::reading(options, &params);
+    let (py, params, PyFile { path, options }) = (params.py(), value::params(params)?, file);
+    let like = like.map(|like| Arc::new(expecting_like(&like.0.features, &like.0.targets)));
+    let model = model.map(|model| Arc::clone(&model.get().model)).or(like);
+    let options = lodgepole::reading(ReadOptions { skip, required, model, ..options }, &params);
     let read = || lodgepole::open(&path, &options).map_err(Raise::raise);
     Ok(wrap(work::interruptible(py, &options.interrupt, read)?.columns()))
 }

@@ -6,6 +6,7 @@ use std::path::Path;
 use lodgepole_kernels::Interrupted;
 use lodgepole_model::{Column, Table};
 
+use crate::gaps::{self, Gaps};
 use crate::input::{self, Folders, Format};
 use crate::source::{Context, Facts, Source};
 use crate::{ReadError, ReadOptions, columnar, libsvm, text};
@@ -21,6 +22,7 @@ pub struct Batches {
     source: Box<dyn Source>,
     folders: Folders,
     outline: Table<'static>,
+    gaps: Gaps,
 }
 
 pub(crate) fn whole(path: &Path, options: &ReadOptions) -> Result<Table<'static>, ReadError> {
@@ -29,7 +31,11 @@ pub(crate) fn whole(path: &Path, options: &ReadOptions) -> Result<Table<'static>
     let (rows, folders) = (0..batches.rows(), batches.folders);
     let table = batches.source.whole(&context).and_then(|mut columns| {
         columns.extend((0..folders.len()).map(|column| folders.column(column, rows.clone())));
-        Ok(Table::new(columns)?)
+        let (table, mut gaps) = (Table::new(columns)?, Gaps::default());
+        if !options.drop_missing.is_empty() {
+            gaps.find(0, &table, gaps::positions(&table, &options.drop_missing));
+        }
+        Ok(gaps.close(0, table))
     });
     table.map_err(|error| error.in_file(&batches.name))
 }
@@ -37,7 +43,13 @@ pub(crate) fn whole(path: &Path, options: &ReadOptions) -> Result<Table<'static>
 impl Batches {
     /// Finds the columns, their kinds and the number of rows. For text, that takes a pass over all of it.
     pub fn open(path: &Path, options: &ReadOptions) -> Result<Self, ReadError> {
-        Self::open_in(path, &mut Context::new(options, false))
+        let (batches, mut gaps) = (Self::open_in(path, &mut Context::new(options, false))?, Gaps::default());
+        let needed = gaps::positions(&batches.outline, &options.drop_missing);
+        batches.scan_columns(0..u64::MAX, &needed, &mut |first, batch| {
+            gaps.find(first, &batch, 0..needed.len());
+            Ok::<_, ReadError>(())
+        })?;
+        Ok(Self { gaps, ..batches })
     }
 
     fn open_in(path: &Path, context: &mut Context) -> Result<Self, ReadError> {
@@ -54,14 +66,22 @@ impl Batches {
             let folders = keys.columns(&facts, context)?;
             let own = facts.columns.iter().map(|(name, kind)| Column::new(kind.clone(), Vec::<f64>::new()).named(name));
             let outline = Table::new(own.chain((0..folders.len()).map(|at| folders.column(at, 0..0))).collect())?;
-            Ok(Self { name: name.clone(), options: context.options.clone(), facts, source, folders, outline })
+            Ok(Self {
+                name: name.clone(),
+                options: context.options.clone(),
+                facts,
+                source,
+                folders,
+                outline,
+                gaps: Gaps::default(),
+            })
         };
         open().map_err(|error: ReadError| error.in_file(&name))
     }
 
     /// The number of rows.
     pub fn rows(&self) -> u64 {
-        self.facts.starts.last().copied().unwrap_or_default()
+        self.gaps.kept_before(self.facts.starts.last().copied().unwrap_or_default())
     }
 
     /// The columns, with their names and kinds and no rows. A text column's dictionary may be empty here.
@@ -93,8 +113,13 @@ impl Batches {
     ) -> Result<(), E> {
         // A source knows only its own errors, so the visitor's waits here while the scan is stopped.
         let mut refusal = None;
-        let scanned = self.tables(rows.start..rows.end.min(self.rows()), columns, &mut |first, table| {
-            visit(first, table).map_err(|error| {
+        let [start, end] = [rows.start, rows.end].map(|row| self.gaps.in_files(row.min(self.rows())));
+        let scanned = self.tables(start..end, columns, &mut |first, table| {
+            let table = self.gaps.close(first, table);
+            if table.rows() == 0 {
+                return Ok(());
+            }
+            visit(self.gaps.kept_before(first), table).map_err(|error| {
                 refusal = Some(error);
                 Interrupted.into()
             })
@@ -102,6 +127,7 @@ impl Batches {
         scanned.map_err(|error| refusal.unwrap_or_else(|| error.in_file(&self.name).into()))
     }
 
+    /// Visits rows as the files number them, gaps included.
     fn tables(
         &self,
         rows: Range<u64>,

@@ -107,6 +107,27 @@ impl Values for Keyed {
     }
 }
 
+/// Cells of which some stand for missing ones.
+pub struct Masked {
+    pub values: std::sync::Arc<dyn Values>,
+    pub is_missing: Box<dyn Fn(f64) -> bool + Send + Sync>,
+}
+
+impl Values for Masked {
+    fn rows(&self) -> usize {
+        self.values.rows()
+    }
+
+    fn read(&self, start: usize, out: &mut [f64]) {
+        self.values.read(start, out);
+        out.iter_mut().filter(|cell| (self.is_missing)(**cell)).for_each(|cell| *cell = f64::NAN);
+    }
+
+    fn integer(&self, row: usize) -> Option<i128> {
+        self.values.integer(row).filter(|&integer| !(self.is_missing)(integer as f64))
+    }
+}
+
 /// Arrays end to end.
 pub struct Chunks {
     chunks: Vec<Box<dyn Values>>,

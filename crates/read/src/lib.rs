@@ -11,6 +11,8 @@ mod batches;
 mod cells;
 mod columnar;
 mod error;
+mod expected;
+mod gaps;
 mod input;
 mod levels;
 mod libsvm;
@@ -27,6 +29,7 @@ use lodgepole_model::Table;
 pub use arrow::{column_from_arrow, table_from_arrow};
 pub use batches::Batches;
 pub use error::ReadError;
+pub use expected::{expecting, expecting_like};
 pub use input::files_of;
 pub use options::{ReadOptions, matches};
 

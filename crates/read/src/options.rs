@@ -35,6 +35,8 @@ pub struct ReadOptions {
     pub model: Option<Arc<Model>>,
     /// Other columns in which a bad cell is an error even with a `model`, such as the labels to score it on.
     pub required: Vec<String>,
+    /// Rows in which any of these columns is missing are left out, as if the file did not have them.
+    pub drop_missing: Vec<String>,
     /// Stops the reading.
     pub interrupt: Interrupt,
     /// How many threads to use; by default, all.

@@ -72,6 +72,20 @@ fn any_rows_and_columns_of_any_format() {
 }
 
 #[test]
+fn rows_that_lack_a_needed_cell_are_left_out() {
+    let has_label = |row: &u32| row % 7 > 1 && !(100..200).contains(row) && *row < 290;
+    let line = |row| format!("{row},{}\n", if has_label(&row) { "yes" } else { "" });
+    let folder = folder([("file", "x,Y\n".to_owned() + &(0..300).map(line).collect::<String>())]);
+    let options = with(|options| (options.drop_missing, options.batch_bytes) = (vec!["y".into()], Some(1 << 10)));
+    let whole = read(&folder.path().join("file"), &options).unwrap();
+    assert_eq!(whole.columns()[0].to_vec(), (0..300).filter(has_label).map(f64::from).collect::<Vec<_>>());
+    let batches = Batches::open(&folder.path().join("file"), &options).unwrap();
+    for rows in [0..999, 0..1, 5..10, 69..71, 70..70, 100..135] {
+        assert_scans_like(&batches, &whole, rows, &[0]);
+    }
+}
+
+#[test]
 fn the_last_row_decides_as_much_as_the_first() {
     let late = |early: &str, last: &str| {
         let file = format!("a;b\n{}{last};1\n", format!("{early};1\n").repeat(300));

@@ -1,4 +1,4 @@
-//! Compressed files, workbooks, folders and patterns, and the limits on them all.
+//! Compressed files, workbooks, folders and patterns.
 
 mod common;
 
@@ -8,7 +8,7 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, Int32Array, Int64Array, LargeStringArray, NullArray, RecordBatch, StringArray};
 use common::*;
 use lodgepole_model::InputKind;
-use lodgepole_read::{ReadOptions, limits};
+use lodgepole_read::ReadOptions;
 use parquet::arrow::ArrowWriter;
 use zip::write::SimpleFileOptions;
 
@@ -135,6 +135,12 @@ fn parquet_files_may_differ_in_width_and_order_but_not_in_kind() {
 }
 
 #[test]
+fn named_spellings_of_missing_apply_to_parquet() {
+    let file = parquet([("n", numbers(&[-200, 5])), ("w", Arc::new(StringArray::from(vec!["", "gone"])))]);
+    reads(file, &with(|options| options.missing = vec!["-200.0".into(), "gone".into()]), "n=_ 5 | w='' _");
+}
+
+#[test]
 fn folders_names_are_columns() {
     let table = folder([
         ("year=2024/city=S%C3%A3o%2FP/0.parquet", parquet([("n", numbers(&[3]))])),
@@ -152,19 +158,4 @@ fn folders_names_are_columns() {
     let twice = folder([("n=5/0", parquet([("n", numbers(&[5]))]))]);
     assert_eq!(outcome(twice.path(), &plain).unwrap(), "n=5");
     assert_says(outcome(folder([("_delta_log/0.json", "{}"), ("a", "a\n1\n")]).path(), &plain), &["Delta"]);
-}
-
-#[test]
-fn past_a_limit_a_file_is_refused() {
-    let refused = |bytes: Vec<u8>, parts: &[&str]| {
-        assert_says(
-            read_bytes(bytes, &ReadOptions::default()).map(|_| String::new()).map_err(|it| it.to_string()),
-            parts,
-        );
-    };
-    refused("1,".repeat(limits::COLUMNS).into(), &["more than 250000 columns"]);
-    refused(vec![b'x'; limits::LINE_BYTES + 1], &["line 1 ", "64 MiB"]);
-    refused(format!("a,b\n1,x\n2,{}\n", "y".repeat(limits::CELL_BYTES + 1)).into(), &["line 3", "1 MiB", "--exclude"]);
-    let frame = zstd::encode_all(&*vec![b'\n'; 1 << 24], 1).unwrap();
-    refused(frame.repeat(1000), &["expands past"]);
 }

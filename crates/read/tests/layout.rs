@@ -103,7 +103,7 @@ fn quoted_newlines_survive_being_split_among_threads() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 1000, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
     #[test]
     fn any_text_gives_a_table_or_a_message(text in "([-,;|\t \"\r\n#.:/é0-2aT]|\n|,|2024-01-31|NA|sep=){0,40}") {

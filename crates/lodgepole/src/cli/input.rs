@@ -1,14 +1,13 @@
 //! The files that commands read, and the flags that say how.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::{Failure, Result};
-use crate::model::{Input, InputKind, Objective, Schema, TableError, Target};
-use crate::{Classes, Column, Examples, Kind, Model, Predictor, ReadOptions, Roles, Table};
+use crate::model::TableError;
+use crate::{Examples, Model, Predictor, ReadOptions, Roles, Table};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reading files (each is found from the file unless given)")]
@@ -91,48 +90,21 @@ pub fn load_predictor(path: &Path) -> Result<Predictor> {
 
 /// The columns that a file is expected to have. They are read as these types, whatever their cells look like, so that
 /// a few rows whose postcodes happen to be all digits are still read as the training table was.
-pub struct Expected {
-    schema: Schema,
-    targets: Vec<Target>,
-}
+pub struct Expected(Model);
 
 impl Expected {
     pub fn by_model(model: &Model) -> Self {
-        Self { schema: model.schema.clone(), targets: model.targets.clone() }
+        Self(lodgepole_read::expecting(model.schema.clone(), model.targets.clone()))
     }
 
     pub fn like(examples: &Examples) -> Self {
-        let levels = |words: &[String]| words.iter().cloned().collect::<BTreeSet<_>>().into_iter().collect();
-        let input = |column: &Column| {
-            let kind = match &column.kind {
-                Kind::Number | Kind::Boolean | Kind::Code => InputKind::Number,
-                Kind::Instant { zone } => InputKind::Instant { zone: zone.clone() },
-                Kind::Text(words) => InputKind::Category { levels: levels(words) },
-            };
-            Input { name: column.name.clone(), kind }
-        };
-        let target = |column: &Column| {
-            let classes = if let Kind::Text(words) = &column.kind { Some(Classes::Text(levels(words))) } else { None };
-            Target { name: column.name.clone(), classes, threshold: None }
-        };
-        let inputs = examples.features.columns().iter().map(input).collect();
-        Self { schema: Schema { origin: None, inputs }, targets: examples.targets.iter().map(target).collect() }
+        Self(lodgepole_read::expecting_like(&examples.features, &examples.targets))
     }
 
     /// Options for a file in which the targets and other roles have these names.
-    pub fn options(mut self, roles: &Roles, flags: &ReadFlags) -> ReadOptions {
-        self.targets.iter_mut().zip(&roles.targets).for_each(|(target, name)| target.name = Some(name.clone()));
-        // The reader takes its expectations in the form of a model, of which it needs no trees.
-        let model = Model {
-            schema: self.schema,
-            derived: Vec::new(),
-            targets: self.targets,
-            objective: Objective::Custom,
-            offset_column: roles.offset.clone(),
-            boosters: Vec::new(),
-            parameters: Vec::new(),
-            residuals: Vec::new(),
-        };
+    pub fn options(self, roles: &Roles, flags: &ReadFlags) -> ReadOptions {
+        let mut model = Model { offset_column: roles.offset.clone(), ..self.0 };
+        model.targets.iter_mut().zip(&roles.targets).for_each(|(target, name)| target.name = Some(name.clone()));
         ReadOptions { model: Some(Arc::new(model)), required: named(roles).cloned().collect(), ..flags.options() }
     }
 }
@@ -145,6 +117,17 @@ pub fn divide<'a>(table: Table<'a>, roles: &Roles, path: &Path) -> Result<Exampl
         }
         _ => Failure::file(path, error),
     })
+}
+
+/// The rows that have labels. Any others are an error unless the user has said to drop them.
+pub fn labelled<'a>(examples: Examples<'a>, drop: bool, path: &Path) -> Result<Examples<'a>> {
+    match examples.labelled() {
+        (_, Some(unlabelled)) if !drop => {
+            let advice = "give every row a label, or leave such rows out with --drop-missing-target";
+            Err(Failure::table(path, &format!("{unlabelled}: {advice}")))
+        }
+        (examples, _) => Ok(examples),
+    }
 }
 
 /// The name of each column that has a role.

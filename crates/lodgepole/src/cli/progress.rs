@@ -9,7 +9,7 @@ use super::levels::warn_of_lookalikes;
 use super::output::note;
 use super::text::{count, figure, grouped, printable, some_of, wrap};
 use crate::model::InputKind;
-use crate::{Event, Job, Model, Score, Task};
+use crate::{Event, Job, Model, Score, Task, review};
 
 /// The longest silence in a log.
 const LOG_INTERVAL: Duration = Duration::from_secs(30);
@@ -37,6 +37,7 @@ impl<'a> Progress<'a> {
                 say_columns(model);
                 say_target(model, self.job);
                 say_validation(folds, self.job);
+                review(&self.job.examples).iter().for_each(|note| say("Note", &note.to_string()));
                 warn_of_lookalikes(model);
                 self.bar.reset_eta();
             }

@@ -30,6 +30,9 @@ pub struct Train {
     /// Predict whether a numeric target is greater than this
     #[arg(long, value_name = "X", allow_hyphen_values = true)]
     threshold: Option<f64>,
+    /// Leave out rows whose target is missing, instead of stopping
+    #[arg(long)]
+    drop_missing_target: bool,
     /// A table to score after each round; may repeat
     #[arg(long, value_name = "FILE")]
     eval_set: Vec<PathBuf>,
@@ -122,6 +125,8 @@ impl Train {
             skip: self.columns.exclude.clone(),
             model: init.clone(),
             required: input::named(roles).cloned().collect(),
+            // The reader drops them, so that a table that is packed on the way gets the same bins.
+            drop_missing: if self.drop_missing_target { roles.targets.clone() } else { Vec::new() },
             ..self.reading.options()
         };
         if is_packed(&self.data) && self.eval_set.is_empty() && !options.missing.is_empty() {
@@ -129,8 +134,10 @@ impl Train {
         }
         let table = open_for_training(&self.data, options, roles, &params);
         let table = table.map_err(|error| Failure::opening(&self.data, error))?;
-        let (rows, columns) = (count(table.rows(), "row"), count(table.columns().len(), "column"));
+        let columns = count(table.columns().len(), "column");
         let examples = input::divide(table, roles, &self.data)?;
+        let examples = input::labelled(examples, self.drop_missing_target, &self.data)?;
+        let rows = count(examples.features.rows(), "row") + if self.drop_missing_target { " with labels" } else { "" };
         self.say("Read", &format!("{}: {rows}, {columns}", input::name(&self.data)));
 
         let eval_sets = self.eval_set.iter().map(|path| self.read_eval_set(path, &examples, roles, params.threads()));
@@ -153,7 +160,7 @@ impl Train {
 
         let unweighted = roles.weight.take_if(|name| table.position(name).is_err()).map_or("", |_| ", with no weights");
         self.say("Read", &format!("{}: {} to score{unweighted}", input::name(path), count(table.rows(), "row")));
-        input::divide(table, &roles, path)
+        input::labelled(input::divide(table, &roles, path)?, self.drop_missing_target, path)
     }
 
     fn fit(&self, job: &Job) -> Result<Trained> {

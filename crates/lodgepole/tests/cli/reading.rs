@@ -4,7 +4,7 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, Float64Array, RecordBatch};
 use parquet::arrow::ArrowWriter;
 
-use crate::sandbox::{Sandbox, table};
+use crate::sandbox::{Sandbox, assert_has, table};
 
 /// A table whose dates could be day first or month first, written by `line` from a day, a month and a number.
 fn dated(header: &str, line: impl Fn(usize, usize, usize) -> String) -> String {
@@ -69,4 +69,39 @@ fn parquet_and_standard_input_give_the_model_of_the_csv_file() {
     let mut piped = sandbox.command("train - --target y --n-estimators 3 -o piped.lpm");
     assert!(piped.stdin(File::open(sandbox.path("t.csv")).unwrap()).output().unwrap().status.success());
     assert_eq!(sandbox.model("piped.lpm"), model);
+}
+
+#[test]
+fn libsvm_ranks_as_the_csv_file_does() {
+    let sandbox = Sandbox::new();
+    let cells = |row: usize| (row % 3, row / 8, row % 5, row * 7 % 3 + row % 2);
+    sandbox.write("t.csv", table("label,qid,f1,f2", |row| format!("{:?}", cells(row)).replace(['(', ')'], "")));
+    let line = |(label, query, one, two)| format!("{label} qid:{query} 1:{one} 2:{two}").replace(" 1:0", "");
+    sandbox.write("t.svm", table("# ranks", |row| line(cells(row))));
+    let model = sandbox.train("t.csv --target label --query qid --n-estimators 3");
+    assert_eq!(sandbox.train("t.svm --target label --query qid --n-estimators 3"), model);
+    sandbox.write("short.svm", "1:4\n");
+    sandbox.write("short.csv", "f1,f2\n4,0\n");
+    assert_eq!(sandbox.csv("predict m.lpm short.svm"), sandbox.csv("predict m.lpm short.csv"));
+}
+
+#[test]
+fn an_output_replaces_no_file_of_a_pattern() {
+    let sandbox = Sandbox::new();
+    sandbox.fails("train n*.csv --target y -o n.csv", 1, &["n.csv", "this is an input"]);
+}
+
+#[test]
+fn odd_columns_get_notes_and_rows_with_no_label_need_a_flag() {
+    let sandbox = Sandbox::new();
+    let line = |row: usize, label: &str| format!("{row},1,{},{},{label}", row % 7, row % 2);
+    let label = |row: usize| ["no", "yes"][row % 2];
+    sandbox.write("t.csv", table("id,one,x,paid,y", |row| line(row, label(row))));
+    let said = sandbox.ok("train t.csv --target y --n-estimators 3 -o clean.lpm").stderr;
+    assert_has(&said, &["\"id\" looks like an id", "\"one\" is the same", "\"paid\" gives the target away"]);
+    assert!(!said.contains("\"x\""));
+
+    sandbox.write("t.csv", [sandbox.bytes("t.csv"), (line(240, "") + "\n" + &line(241, "")).into()].concat());
+    sandbox.fails("train t.csv --target y -o m.lpm", 1, &["t.csv", "row 240 and 1 more", "--drop-missing-target"]);
+    assert_eq!(sandbox.train("t.csv --target y --n-estimators 3 --drop-missing-target"), sandbox.model("clean.lpm"));
 }

@@ -27,8 +27,7 @@ impl Keys {
     pub fn of(path: &Path, inputs: &[Input]) -> Result<Self, ReadError> {
         let root = listing::root(path);
         let pairs = |input: &Input| -> (Vec<_>, Vec<_>) {
-            let below = input.path.strip_prefix(&root).or_else(|_| input.path.strip_prefix(root.strip_prefix(".")?));
-            let folders = below.ok().and_then(Path::parent).into_iter().flatten();
+            let folders = listing::below(&root, &input.path).parent().into_iter().flatten();
             let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
             let pairs = folders.filter_map(|folder| folder.to_str()?.split_once('='));
             pairs.map(|(name, value)| (decoded(name), decoded(if value == NULL { "" } else { value }))).unzip()

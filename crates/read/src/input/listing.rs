@@ -8,12 +8,19 @@ use glob::MatchOptions;
 
 use crate::{ReadError, libsvm};
 
-/// The files that reading `path` would read, in order: itself, those in and below a folder, or those that a pattern
+/// Every file that reading `path` may read, which an output must therefore not replace.
+pub fn files_of(path: &Path) -> Result<Vec<PathBuf>, ReadError> {
+    let mut files = tables_of(path)?;
+    files.extend(files.iter().flat_map(|file| libsvm::side_files(file)).filter(|it| it.is_file()).collect::<Vec<_>>());
+    Ok(files)
+}
+
+/// The files of the table at `path`, in order: itself, those in and below a folder, or those that a pattern
 /// with `*`, `**`, `?` or `[]` matches.
 ///
 /// The order is that of the paths' bytes, a folder at a time, as in Polars and Spark. Names that begin with `.` or `_`
 /// are writers' markers and checksums, and are passed over, as are LibSVM's side files.
-pub fn files_of(path: &Path) -> Result<Vec<PathBuf>, ReadError> {
+pub fn tables_of(path: &Path) -> Result<Vec<PathBuf>, ReadError> {
     let (mut files, mut seen) = (Vec::new(), HashSet::new());
     match path.to_str().filter(|text| is_pattern(text) && !path.exists()) {
         Some(pattern) => {
@@ -22,7 +29,7 @@ pub fn files_of(path: &Path) -> Result<Vec<PathBuf>, ReadError> {
             let root = root(path);
             for found in found {
                 let found = found.map_err(|error| ReadError::Io(error.into()))?;
-                if !found.strip_prefix(&root).is_ok_and(|below| below.iter().any(|name| is_marker(name.as_ref()))) {
+                if !below(&root, &found).iter().any(|name| is_marker(name.as_ref())) {
                     add(found, &mut files, &mut seen)?;
                 }
             }
@@ -43,6 +50,12 @@ pub fn root(path: &Path) -> PathBuf {
         return path.to_owned();
     }
     path.iter().take_while(|name| !is_pattern(&name.to_string_lossy())).collect()
+}
+
+/// The rest of a path that was found under `root`. Matching a pattern may drop a leading `./`.
+pub fn below<'a>(root: &Path, found: &'a Path) -> &'a Path {
+    let found = found.strip_prefix(".").unwrap_or(found);
+    found.strip_prefix(root.strip_prefix(".").unwrap_or(root)).unwrap_or(Path::new(""))
 }
 
 fn is_pattern(text: &str) -> bool {

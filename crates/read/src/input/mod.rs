@@ -20,7 +20,7 @@ use crate::source::Context;
 use crate::{ReadError, libsvm};
 
 /// How much of a file to be read whole may be unpacked in memory, before a temporary file takes over.
-const UNPACKED_IN_MEMORY: usize = 256 << 20;
+const UNPACKED_IN_MEMORY: usize = 64 << 20;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
@@ -77,7 +77,7 @@ pub fn open(path: &Path, context: &Context) -> Result<Vec<Input>, ReadError> {
     let spool = Spool::new(if context.keeps { UNPACKED_IN_MEMORY } else { context.budget() / 4 });
     let unpacker = Unpacker { spool, options: context.options };
     let mut inputs = Vec::new();
-    for path in files_of(path)? {
+    for path in listing::tables_of(path)? {
         let (format, bytes) = open_one(&path, &unpacker).map_err(|error| error.in_file(&name(&path)))?;
         // Spark writes an empty file for a partition with no rows.
         if bytes.len > 0 {

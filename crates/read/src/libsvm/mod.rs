@@ -61,6 +61,8 @@ struct LibSvm {
     inputs: Vec<Input>,
     style: Style,
     missing: Missing,
+    /// The value of a cell that has no pair.
+    fill: f64,
     pieces: Vec<Piece>,
     /// The first row of each piece, and then the number of rows.
     starts: Vec<u64>,
@@ -96,7 +98,8 @@ pub fn open(inputs: Vec<Input>, context: &Context) -> Result<Opened, ReadError> 
         starts: starts(file_rows),
         bytes: entries * ENTRY_BYTES + columns.len() as u64 * COLUMN_BYTES,
     };
-    Ok((facts, Box::new(LibSvm { inputs, style, missing, pieces, starts: starts(rows), kept, groups, columns })))
+    let fill = context.options.model.as_ref().map_or(0.0, |model| model.schema.absent_entry());
+    Ok((facts, Box::new(LibSvm { inputs, style, missing, fill, pieces, starts: starts(rows), kept, groups, columns })))
 }
 
 /// What the first line that is not a comment has.
@@ -156,7 +159,7 @@ impl LibSvm {
         };
         let chosen = columns.iter().map(|&column| &self.columns[column]);
         let indices = chosen.clone().filter_map(|it| if let Field::Feature(index) = it.2 { Some(index) } else { None });
-        let mut features = matrix(blocks, &indices.collect::<Vec<_>>())?.columns().into_iter();
+        let mut features = matrix(blocks, &indices.collect::<Vec<_>>())?.with_fill(self.fill).columns().into_iter();
         let column = |(name, kind, field): &(String, Kind, Field)| {
             let values = match field {
                 Field::Label => Arc::clone(&labels),

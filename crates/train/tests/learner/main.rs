@@ -3,6 +3,7 @@
 mod accuracy;
 mod one_model;
 mod reference;
+mod review;
 mod rules;
 mod storage;
 mod tables;
