@@ -210,14 +210,28 @@ pub fn dense(data: &Bound<'_, PyAny>, columns: usize) -> Option<DenseMatrix> {
     }
 }
 
-/// Results as rows. Rows of one value stay a vector, which is how scikit-learn gives them, but not those of one leaf.
-pub fn shaped<'py, T: Element>(
-    values: Bound<'py, PyArray1<T>>,
+/// Results as an array that takes over their memory.
+pub fn shaped<T: Element>(
+    py: Python<'_>,
+    values: Vec<T>,
     shape: [usize; 2],
     output: Output,
-) -> PyResult<Bound<'py, PyAny>> {
-    let is_vector = shape[1] == 1 && output != Output::Leaves;
-    Ok(if is_vector { values.into_any() } else { values.reshape(shape)?.into_any() })
+) -> PyResult<Bound<'_, PyAny>> {
+    let values = PyArray1::from_vec(py, values);
+    Ok(if output.is_vector(shape[1]) { values.into_any() } else { values.reshape(shape)?.into_any() })
+}
+
+/// What [`shaped`] would make of one row's results, in a new array.
+pub fn one_row<'py, T: Element>(
+    py: Python<'py>,
+    values: impl ExactSizeIterator<Item = T>,
+    output: Output,
+) -> Bound<'py, PyAny> {
+    let shape = [1, values.len()];
+    let array = PyArrayDyn::<T>::zeros(py, &shape[usize::from(output.is_vector(shape[1]))..], false);
+    // SAFETY: nothing else has seen the array yet.
+    unsafe { array.as_slice_mut() }.into_iter().flatten().zip(values).for_each(|(cell, value)| *cell = value);
+    array.into_any()
 }
 
 /// Rows of `width` values as an array that takes over their memory.

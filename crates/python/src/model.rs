@@ -5,7 +5,6 @@ use std::sync::{Arc, OnceLock};
 
 use lodgepole_model::{Column, Model, PredictOptions, Predictor, Table};
 use lodgepole_train::Task;
-use numpy::PyArray1;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyType};
 
@@ -29,6 +28,13 @@ pub enum Output {
     /// The position of the likeliest class, for each target.
     Labels,
     Leaves,
+}
+
+impl Output {
+    /// Rows of one value are a vector, which is how scikit-learn gives them, but not rows of one leaf.
+    pub fn is_vector(self, width: usize) -> bool {
+        width == 1 && self != Self::Leaves
+    }
 }
 
 /// Rows to predict.
@@ -208,14 +214,14 @@ impl PyModel {
                 let labels = self.run(py, request, |predictor, options| {
                     predictor.predict(table, options).map(|predictions| predictor.labels(&predictions))
                 })?;
-                return shaped(PyArray1::from_vec(py, labels), [rows, self.model.targets.len()], output);
+                return shaped(py, labels, [rows, self.model.targets.len()], output);
             }
             Output::Leaves => {
                 let leaves = self.run(py, request, |predictor, options| predictor.leaves(table, options))?;
-                return shaped(PyArray1::from_vec(py, leaves.nodes), [rows, leaves.width], output);
+                return shaped(py, leaves.nodes, [rows, leaves.width], output);
             }
         };
-        shaped(PyArray1::from_vec(py, found.values), [rows, found.width], output)
+        shaped(py, found.values, [rows, found.width], output)
     }
 
     /// What `compute` would give, if the data is one plain row, and otherwise None.

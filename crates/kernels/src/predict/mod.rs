@@ -9,14 +9,16 @@ mod ranks;
 mod sets;
 mod states;
 mod transpose;
+mod values;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
 pub use mask::Mask;
 pub use ranks::{Number, Ranks, Test, Thresholds};
 pub use sets::{CodeSet, Codes};
-pub use states::{Move, States, add_values};
-pub use transpose::{BAND, transpose};
+pub use states::{Move, States};
+pub use transpose::{BAND, prefetch_band, transpose};
+pub use values::StateValues;
 
 /// The rows in a tile: the bits of the widest vector.
 pub const TILE: usize = 512;

@@ -46,8 +46,12 @@ impl States {
     /// Moves the rows in state `from` whose codes are in the set to state `to`, which must be new.
     pub fn move_members(&mut self, backend: Backend, set: &CodeSet, codes: &Codes, [from, to]: [u8; 2]) {
         let (from, to) = (usize::from(from), usize::from(to));
-        self.0[to] = set.members(backend, codes, &self.0[from]);
-        (0..TILE / 64).for_each(|word| self.0[from].0[word] ^= self.0[to].0[word]);
+        let members = set.members(backend, codes, &self.0[from]);
+        fearless_simd::dispatch!(backend.level, simd => {
+            let (rows, members) = (self.0[from].load(simd), members.load(simd));
+            self.0[from].store(rows & !members);
+            self.0[to].store(members);
+        });
     }
 
     /// Writes each row's state, of the first `used`, as a byte. The states must be reset after this.
@@ -68,14 +72,12 @@ impl States {
     fn fold<S: Simd>(&mut self, simd: S, used: usize, digits: &mut [Mask]) {
         let none = Mask::NONE.load(simd);
         let [mut ones, mut twos, mut fours] = [none; 3];
+        (used..used.next_multiple_of(8)).for_each(|unused| self.0[unused].store(none));
         for group in 0..used.div_ceil(8).min(STATES / 8) {
-            let mut eight = [none; 8];
-            for (at, rows) in eight.iter_mut().enumerate() {
-                if 8 * group + at < used {
-                    *rows = self.0[8 * group + at].load(simd);
-                }
-            }
-            let [a, b, c, d, e, f, g, h] = eight;
+            let [a, b, c, d, e, f, g, h] = std::array::from_fn(
+                #[inline(always)]
+                |at| self.0[8 * group + at].load(simd),
+            );
             (ones, twos, fours) = (ones | b | d | f | h, twos | c | d | g | h, fours | e | f | g | h);
             self.0[group].store(a | b | c | d | e | f | g | h);
         }
@@ -97,19 +99,5 @@ fn spell<S: Simd>(simd: S, digits: &[Mask], numbers: &mut Lanes<u8>) {
     }
     for (vector, bytes) in vectors.iter().zip(numbers.0.chunks_exact_mut(64)) {
         vector.store_slice(bytes);
-    }
-}
-
-/// Adds the value of each row's state to its sum. Every state must be below `used`.
-pub fn add_values(backend: Backend, values: &[f64; STATES], used: usize, states: &Lanes<u8>, sums: &mut Lanes<f64>) {
-    match (backend.level, used) {
-        #[cfg(target_arch = "x86_64")]
-        (fearless_simd::Level::Avx512(token), ..=128) => match used {
-            ..=16 => super::x86::add_values::<1>(token, values, states, sums),
-            17..=32 => super::x86::add_values::<2>(token, values, states, sums),
-            33..=64 => super::x86::add_values::<4>(token, values, states, sums),
-            _ => super::x86::add_values::<8>(token, values, states, sums),
-        },
-        _ => sums.0.iter_mut().zip(&states.0).for_each(|(sum, &state)| *sum += values[usize::from(state)]),
     }
 }

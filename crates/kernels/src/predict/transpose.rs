@@ -1,10 +1,13 @@
 //! Turning rows of `f32` into a tile's columns, a square at a time.
 
+use std::ops::Range;
+
 use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
 
 use super::Lanes;
 use crate::Backend;
+use crate::memory::prefetch;
 
 /// The adjacent columns that are turned at once: a cache line of each row.
 pub const BAND: usize = 16;
@@ -23,6 +26,13 @@ pub fn transpose(backend: Backend, cells: &[f32], stride: usize, rows: usize, co
             }
         }
     });
+}
+
+/// Asks for what [`transpose`] will read of these rows, if they exist.
+#[inline]
+pub fn prefetch_band(cells: &[f32], stride: usize, rows: Range<usize>) {
+    // The line with a band's start came with the band before it.
+    rows.for_each(|row| prefetch(cells.as_ptr().wrapping_add(row * stride + BAND - 1)));
 }
 
 /// Interleaves the first half of the cells with the second.

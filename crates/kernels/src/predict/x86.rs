@@ -4,7 +4,7 @@ use std::arch::x86_64::*;
 use std::slice;
 
 use bytemuck::Pod;
-use fearless_simd::{Avx512, kernel};
+use fearless_simd::{Avx512, SimdFrom, kernel, u64x8};
 
 use super::{Codes, Lanes, Mask, Number, PAGE_BYTES, TILE};
 
@@ -13,8 +13,6 @@ use super::{Codes, Lanes, Mask, Number, PAGE_BYTES, TILE};
 /// # Safety
 /// It has no padding, and every bit pattern is one of its values.
 unsafe trait Vector: Copy {}
-// SAFETY: an integer is plain bytes.
-unsafe impl Vector for i64 {}
 // SAFETY: a register is plain bytes.
 unsafe impl Vector for __m128i {}
 // SAFETY: as above.
@@ -80,17 +78,65 @@ fn look_up<T, const PAGES: usize>(pages: &[[__m512i; 2]; PAGES], positions: __m5
     found[0]
 }
 
+/// A vector's worth of a table.
+#[derive(Clone, Copy, Debug)]
+#[repr(align(64))]
+pub(super) struct Bytes(pub [u8; 64]);
+
+/// For each byte of a vector, the row that must be there for [`join`] to give the rows in order. Its vector `v` takes
+/// bytes `2v` and `2v + 1` of every 16.
+const JOINED: [u8; 64] = {
+    let (mut rows, mut at) = ([0; 64], 0);
+    while at < 64 {
+        rows[at] = (at % 16 / 2 * 8 + at / 16 * 2 + at % 2) as u8;
+        at += 1;
+    }
+    rows
+};
+
+/// 64 numbers, from the vectors of their first bytes, their second bytes and so on.
+#[inline]
+#[target_feature(enable = "avx512bw")]
+fn join(bytes: [__m512i; 8]) -> [__m512i; 8] {
+    let (mut pairs, mut fours, mut eights) = (bytes, bytes, bytes);
+    for at in 0..4 {
+        let (low, high) = (bytes[2 * at], bytes[2 * at + 1]);
+        (pairs[at], pairs[at + 4]) = (_mm512_unpacklo_epi8(low, high), _mm512_unpackhi_epi8(low, high));
+    }
+    for at in 0..4 {
+        let (low, high, to) = (pairs[2 * at], pairs[2 * at + 1], at / 2 * 4 + at % 2);
+        (fours[to], fours[to + 2]) = (_mm512_unpacklo_epi16(low, high), _mm512_unpackhi_epi16(low, high));
+    }
+    for at in 0..4 {
+        let (low, high) = (fours[2 * at], fours[2 * at + 1]);
+        (eights[2 * at], eights[2 * at + 1]) = (_mm512_unpacklo_epi32(low, high), _mm512_unpackhi_epi32(low, high));
+    }
+    eights
+}
+
 kernel!(
-    pub(super) fn add_values<const PAGES: usize>(
+    /// Each of the eight planes has `VECTORS` vectors: 1, 2 or 4.
+    pub(super) fn add_values<const VECTORS: usize>(
         _token: Avx512,
-        values: &[f64],
+        planes: &[Bytes],
         states: &Lanes<u8>,
         sums: &mut Lanes<f64>,
     ) {
-        let pages = load_pages::<_, PAGES>(values);
-        for (sum, &eight) in vectors_mut(sums).iter_mut().zip(vectors::<_, i64>(states)) {
-            let values = look_up::<f64, _>(&pages, _mm512_cvtepu8_epi64(_mm_cvtsi64_si128(eight)));
-            *sum = _mm512_add_pd(*sum, _mm512_castsi512_pd(values));
+        let planes = &planes[..8 * VECTORS];
+        for (sums, &states) in vectors_mut::<_, __m512d>(sums).chunks_exact_mut(8).zip(vectors(states)) {
+            let states = _mm512_permutexvar_epi8(load(&JOINED), states);
+            let mut bytes = [states; 8];
+            for (found, plane) in bytes.iter_mut().zip(planes.chunks_exact(VECTORS)) {
+                let page = |at: usize| _mm512_permutex2var_epi8(load(&plane[at].0), states, load(&plane[at + 1].0));
+                *found = match VECTORS {
+                    1 => _mm512_permutexvar_epi8(states, load(&plane[0].0)),
+                    2 => page(0),
+                    _ => _mm512_mask_blend_epi8(_mm512_movepi8_mask(states), page(0), page(2)),
+                };
+            }
+            for (sum, values) in sums.iter_mut().zip(join(bytes)) {
+                *sum = _mm512_add_pd(*sum, _mm512_castsi512_pd(values));
+            }
         }
     }
 );
@@ -134,7 +180,7 @@ fn descend_in<T: Number, const PAGES: usize>(level: &[T], cells: &Lanes<T>, sear
 }
 
 kernel!(
-    pub(super) fn members_512(_token: Avx512, bits: &[u8], codes: &Codes, rows: &Mask) -> Mask {
+    pub(super) fn members_512(token: Avx512, bits: &[u8], codes: &Codes, rows: &Mask) -> Mask {
         let (pages, bytes, masks) = (vectors(&codes.page), vectors(&codes.byte), vectors(&codes.bit));
         let mut found = [_mm512_setzero_si512(); TILE / 64];
         for (number, page) in bits.chunks_exact(PAGE_BYTES).enumerate() {
@@ -144,10 +190,14 @@ kernel!(
                 *found = _mm512_mask_mov_epi8(*found, here, _mm512_permutex2var_epi8(low, bytes[vector], high));
             }
         }
-        let mut members = *rows;
-        for (vector, word) in members.0.iter_mut().enumerate() {
-            *word &= _mm512_test_epi8_mask(found[vector], masks[vector]);
+        let mut words = [0; TILE / 64];
+        for (vector, word) in words.iter_mut().enumerate() {
+            *word = _mm512_test_epi8_mask(found[vector], masks[vector]) as i64;
         }
+        // The words are joined in registers, because a vector load of several recent stores would stall.
+        let [a, b, c, d, e, f, g, h] = words;
+        let mut members = Mask::NONE;
+        members.store(rows.load(token) & u64x8::simd_from(token, _mm512_setr_epi64(a, b, c, d, e, f, g, h)));
         members
     }
 );

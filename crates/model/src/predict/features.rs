@@ -3,11 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use lodgepole_kernels::predict::{BAND, Lanes, transpose};
+use lodgepole_kernels::predict::{BAND, Lanes, prefetch_band, transpose};
 
 use super::Predictor;
-use super::flat::Slots;
 use super::tile::Tile;
+use super::walk::Walker;
 use crate::{BindError, DenseMatrix, SparseMatrix, Table, Values};
 
 /// A table that has been matched to a model.
@@ -44,15 +44,15 @@ impl<'a> Features<'a> {
         }
     }
 
-    pub fn load_row(&self, predictor: &Predictor, row: usize, slots: &mut Slots) {
+    pub fn load_row(&self, predictor: &Predictor, row: usize, walker: &mut Walker) {
         let flat = &predictor.flat;
         if let Self::Sparse(matrix) = self
             && matrix.is_by_rows()
         {
-            slots.fill(flat, |_| matrix.fill());
-            return matrix.each_in_rows(row..row + 1, |_, feature, cell| slots.set(flat, feature, cell));
+            walker.fill(flat, |_| matrix.fill());
+            return matrix.each_in_rows(row..row + 1, |_, feature, cell| walker.set(flat, feature, cell));
         }
-        slots.fill(flat, |feature| {
+        walker.fill(flat, |feature| {
             let mut cell = [0.0];
             self.read(feature, row, &mut cell);
             cell[0]
@@ -94,16 +94,23 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Readings are in the order of their columns, so each band is turned once.
+    /// Readings are in the order of their columns, so each band is turned once. The next is fetched a few rows at a
+    /// time meanwhile, since the hardware cannot foresee it. After the last comes the next tile's first.
     fn load_bands(&mut self, cells: &[f32], [rows, columns]: [usize; 2], tile: &mut Tile) {
-        let mut turned = 0..0;
-        for (position, reading) in self.predictor.flat.readings.iter().enumerate() {
-            if !turned.contains(&reading.feature) {
-                let first = reading.feature.min(columns - BAND);
-                turned = first..first + BAND;
-                transpose(self.predictor.backend, &cells[first..], columns, rows, &mut self.band);
+        let readings = &self.predictor.flat.readings;
+        let band_of = |position: usize| readings[position].feature.min(columns - BAND);
+        let mut start = 0;
+        while start < readings.len() {
+            let first = band_of(start);
+            let end = start + readings[start..].partition_point(|reading| reading.feature < first + BAND);
+            transpose(self.predictor.backend, &cells[first..], columns, rows, &mut self.band);
+            let next = if end < readings.len() { band_of(end) } else { rows * columns + band_of(0) };
+            let (ahead, step) = (cells.get(next..).unwrap_or_default(), rows.div_ceil(end - start));
+            for (position, row) in (start..end).zip((0..).step_by(step)) {
+                prefetch_band(ahead, columns, row..rows.min(row + step));
+                tile.encode(position, &self.band[readings[position].feature - first]);
             }
-            tile.encode(position, &self.band[reading.feature - turned.start]);
+            start = end;
         }
     }
 

@@ -42,35 +42,6 @@ pub(super) fn slot_value(slot: usize, cell: f64) -> f64 {
     if slot.is_multiple_of(2) && cell.is_nan() { f64::NEG_INFINITY } else { cell }
 }
 
-/// One row's two slots for each reading.
-pub(super) struct Slots(Vec<[f64; 2]>);
-
-impl Slots {
-    /// A row in which everything is missing. It has slot 0, which leaves read, even if there is no reading.
-    pub fn new(flat: &Flat) -> Self {
-        Self(vec![Self::pair(f64::NAN); flat.readings.len().max(1)])
-    }
-
-    #[inline(always)]
-    fn pair(clean: f64) -> [f64; 2] {
-        [slot_value(0, clean), slot_value(1, clean)]
-    }
-
-    /// Takes `cell(feature)` for every feature that is tested.
-    #[inline(always)]
-    pub fn fill(&mut self, flat: &Flat, cell: impl Fn(usize) -> f64) {
-        for (pair, reading) in self.0.iter_mut().zip(&flat.readings) {
-            *pair = Self::pair(reading.clean(cell(reading.feature)));
-        }
-    }
-
-    /// Takes one feature's cell, if it is tested.
-    #[inline]
-    pub fn set(&mut self, flat: &Flat, feature: usize, cell: f64) {
-        flat.readings_of(feature).for_each(|at| self.0[at] = Self::pair(flat.readings[at].clean(cell)));
-    }
-}
-
 /// A node in 16 bytes. A leaf has a NaN threshold and is its own right child, so a finished walk stays put.
 #[derive(Clone, Copy)]
 pub(super) struct FlatNode {
@@ -173,19 +144,6 @@ impl Flat {
             if moved == 0 {
                 return walks;
             }
-        }
-    }
-
-    /// Visits the leaves that one row reaches in these trees, in order.
-    #[inline(always)]
-    pub fn each_leaf(&self, mut roots: impl Iterator<Item = u32>, slots: &Slots, mut visit: impl FnMut(u32)) {
-        let slots = slots.0.as_flattened();
-        while let Some(first) = roots.next() {
-            let (mut walks, mut count) = ([first; WALKS], 1);
-            for (walk, root) in walks[1..].iter_mut().zip(&mut roots) {
-                (*walk, count) = (root, count + 1);
-            }
-            self.walk(walks, |_, slot| slots[slot])[..count].iter().copied().for_each(&mut visit);
         }
     }
 }

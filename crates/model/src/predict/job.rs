@@ -7,9 +7,9 @@ use lodgepole_kernels::predict::{Lanes, TILE};
 use lodgepole_kernels::{Interrupted, Team};
 
 use super::features::{Features, Reader};
-use super::flat::Slots;
 use super::link::Link;
 use super::tile::Tile;
+use super::walk::Walker;
 use super::{Leaves, PredictOptions, Predictions, Predictor};
 use crate::Values;
 
@@ -44,8 +44,8 @@ impl Job<'_> {
         };
         let values = self.run(
             width,
-            |row, slots, out| {
-                predictor.walk_margins(slots, rounds, &mut out[..margins]);
+            |row, walker, out| {
+                walker.margins(predictor, rounds, &mut out[..margins]);
                 finish(row, out);
             },
             |rows, tile, out| self.add_up(tile, rows.len(), width, out).map(|()| finish(rows.start, out)),
@@ -58,7 +58,7 @@ impl Job<'_> {
         let width = predictor.roots(rounds).count();
         let nodes = self.run(
             width,
-            |_, slots, out| predictor.walk_leaves(slots, rounds, out),
+            |_, walker, out| walker.leaves(predictor, rounds, out),
             |rows, tile, out| {
                 let trees = predictor.program.trees.iter().flat_map(|trees| predictor.in_rounds(trees, rounds));
                 for (at, (tree, root)) in trees.zip(predictor.roots(rounds)).enumerate() {
@@ -70,20 +70,20 @@ impl Job<'_> {
         Ok(Leaves { nodes, width })
     }
 
-    /// Makes `width` results for each row, from its slots if the rows are few and otherwise from its tile.
+    /// Makes `width` results for each row, by a walk if the rows are few and otherwise from its tile.
     fn run<T: Clone + Default + Send>(
         &self,
         width: usize,
-        of_row: impl Fn(usize, &Slots, &mut [T]),
+        of_row: impl Fn(usize, &mut Walker, &mut [T]),
         of_tile: impl Fn(Range<usize>, &mut Tile, &mut [T]) -> Result<(), Interrupted> + Sync,
     ) -> Result<Vec<T>, Interrupted> {
         self.options.interrupt.check()?;
         let mut results = vec![T::default(); self.rows * width];
         if self.rows <= FEW_ROWS || width == 0 {
-            let mut slots = Slots::new(&self.predictor.flat);
+            let mut walker = Walker::new(self.predictor);
             for (row, out) in results.chunks_mut(width.max(1)).enumerate() {
-                self.features.load_row(self.predictor, row, &mut slots);
-                of_row(row, &slots, out);
+                self.features.load_row(self.predictor, row, &mut walker);
+                of_row(row, &mut walker, out);
             }
             return Ok(results);
         }
@@ -118,7 +118,9 @@ impl Job<'_> {
             for (booster, trees) in model.boosters.iter().zip(&program.trees) {
                 self.options.interrupt.check()?;
                 let mut sums = Lanes([booster.base[margin]; TILE]);
-                for tree in self.predictor.of_margin(trees, self.options.rounds, margin) {
+                for tree in
+                    self.predictor.in_rounds(trees, self.options.rounds).iter().skip(margin).step_by(model.outputs())
+                {
                     tile.add_leaves(tree, rows, &mut sums);
                 }
                 let totals = out[margin..].iter_mut().step_by(width);

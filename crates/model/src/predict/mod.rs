@@ -11,13 +11,14 @@ mod link;
 mod program;
 mod row;
 mod tile;
+mod walk;
 
 use std::sync::Arc;
 
 use lodgepole_kernels::{Backend, BackendError, Interrupt, Interrupted};
 
 use self::features::Features;
-use self::flat::{Flat, Slots};
+use self::flat::Flat;
 use self::job::Job;
 use self::link::Link;
 use self::program::Program;
@@ -103,7 +104,7 @@ impl Predictor {
     pub fn with_backend(model: Arc<Model>, backend: Backend) -> Result<Self, PredictError> {
         model.validate()?;
         let flat = Flat::new(&model);
-        let program = Program::new(&model, &flat);
+        let program = Program::new(&model, &flat, backend);
         let is_tested = |feature: usize| !flat.readings_of(feature).is_empty();
         let mut inputs: Vec<usize> = (0..model.schema.inputs.len()).filter(|&input| is_tested(input)).collect();
         inputs.extend(RowDeriver::new(&model, is_tested).sources().filter(|&input| !is_tested(input)));
@@ -146,7 +147,7 @@ impl Predictor {
     }
 
     /// As [`Self::labels`], from one row's predictions.
-    pub fn row_labels(&self, row: &[f64]) -> impl Iterator<Item = u32> {
+    pub fn row_labels(&self, row: &[f64]) -> impl ExactSizeIterator<Item = u32> {
         let targets = if self.model.classes().is_some() { self.model.targets.len() } else { 0 };
         let even = if self.model.objective == Objective::LogLoss { 0.5 } else { 0.0 };
         (0..targets).map(move |target| match targets {
@@ -169,34 +170,9 @@ impl Predictor {
         &trees[..rounds.map_or(usize::MAX, |rounds| rounds.saturating_mul(self.model.outputs())).min(trees.len())]
     }
 
-    /// Of those, the ones that add to one margin.
-    fn of_margin<'t, T>(&self, trees: &'t [T], rounds: Option<usize>, margin: usize) -> impl Iterator<Item = &'t T> {
-        self.in_rounds(trees, rounds).get(margin..).unwrap_or_default().iter().step_by(self.model.outputs())
-    }
-
     /// The first flat node of every booster's trees in those rounds.
     fn roots(&self, rounds: Option<usize>) -> impl Iterator<Item = u32> {
         self.flat.roots.iter().flat_map(move |roots| self.in_rounds(roots, rounds)).copied()
-    }
-
-    /// Writes one row's margins, without offsets.
-    fn walk_margins(&self, slots: &Slots, rounds: Option<usize>, margins: &mut [f64]) {
-        for (margin, total) in margins.iter_mut().enumerate() {
-            *total = 0.0;
-            for (booster, roots) in self.model.boosters.iter().zip(&self.flat.roots) {
-                let (roots, mut sum) = (self.of_margin(roots, rounds, margin).copied(), booster.base[margin]);
-                self.flat.each_leaf(roots, slots, |leaf| sum += self.flat.values[leaf as usize]);
-                *total += booster.weight * sum;
-            }
-        }
-    }
-
-    /// Writes one row's leaves.
-    fn walk_leaves(&self, slots: &Slots, rounds: Option<usize>, leaves: &mut [u32]) {
-        let mut places = leaves.iter_mut().zip(self.roots(rounds));
-        self.flat.each_leaf(self.roots(rounds), slots, |leaf| {
-            places.next().into_iter().for_each(|(place, root)| *place = leaf - root);
-        });
     }
 
     fn offsets<'a>(

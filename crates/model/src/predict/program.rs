@@ -6,10 +6,10 @@
 
 use std::ops::Range;
 
-use lodgepole_kernels::predict::{Move, STATES, Thresholds};
+use lodgepole_kernels::predict::{Move, STATES, StateValues, Thresholds};
 
 use super::flat::{Flat, FlatNode};
-use crate::{Model, Tree};
+use crate::{Backend, Model, Tree};
 
 /// What is computed from a reading's cells, once for each tile.
 #[derive(Default)]
@@ -33,10 +33,10 @@ pub(super) enum Step {
 pub(super) struct TreeProgram {
     /// Its part of [`Program::steps`].
     pub steps: Range<usize>,
-    /// Its part of [`Program::ends`] and [`Program::values`].
+    /// Its part of [`Program::ends`].
     pub states: Range<usize>,
-    /// Whether every state ends at a leaf.
-    pub is_whole: bool,
+    /// Each state's value, if every state ends at a leaf.
+    pub values: Option<StateValues>,
 }
 
 #[derive(Default)]
@@ -50,15 +50,13 @@ pub(super) struct Program {
     pub steps: Vec<Step>,
     /// The flat node at which each state ends.
     pub ends: Vec<u32>,
-    /// The value of that node, then padding, so that a byte can index any tree's values with no check.
-    pub values: Vec<f64>,
     /// For each booster, its trees.
     pub trees: Vec<Vec<TreeProgram>>,
     pub has_large_trees: bool,
 }
 
 impl Program {
-    pub fn new(model: &Model, flat: &Flat) -> Self {
+    pub fn new(model: &Model, flat: &Flat, backend: Backend) -> Self {
         let mut thresholds = vec![Vec::new(); flat.readings.len()];
         let mut sides = vec![[false; 2]; flat.readings.len()];
         for node in flat.nodes.iter().filter(|node| node.set().is_none() && !node.threshold.is_nan()) {
@@ -72,14 +70,12 @@ impl Program {
             let encoding = if sorted.is_empty() { Encoding::default() } else { program.lay_out(sorted, sides) };
             program.encodings.push(encoding);
         }
-        let mut builder = Builder { program, flat, thresholds };
+        let mut builder = Builder { program, flat, backend, thresholds };
         for (booster, roots) in model.boosters.iter().zip(&flat.roots) {
             let trees = booster.trees.iter().zip(roots).map(|(tree, &root)| builder.push_tree(tree, root)).collect();
             builder.program.trees.push(trees);
         }
-        let mut program = builder.program;
-        program.values = program.ends.iter().map(|&end| flat.values[end as usize]).chain([0.0; STATES]).collect();
-        program
+        builder.program
     }
 
     /// Makes room for a reading's tables, given the sides to which its splits send missing values.
@@ -98,6 +94,7 @@ impl Program {
 struct Builder<'a> {
     program: Program,
     flat: &'a Flat,
+    backend: Backend,
     /// Each reading's, ascending.
     thresholds: Vec<Vec<f64>>,
 }
@@ -129,7 +126,8 @@ impl Builder<'_> {
         let is_whole = tree.nodes.len() < 2 * STATES;
         self.program.has_large_trees |= !is_whole;
         let (steps, states) = (first_step..self.program.steps.len(), first_state..self.program.ends.len());
-        TreeProgram { steps, states, is_whole }
+        let values = Vec::from_iter(self.program.ends[first_state..].iter().map(|&end| self.flat.values[end as usize]));
+        TreeProgram { steps, states, values: is_whole.then(|| StateValues::new(self.backend, &values)) }
     }
 
     fn codes(&mut self, reading: usize) -> usize {

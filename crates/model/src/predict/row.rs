@@ -2,8 +2,8 @@
 
 use std::ops::Deref;
 
-use super::flat::Slots;
 use super::link::Link;
+use super::walk::Walker;
 use super::{PredictError, Predictor, check_offset, check_offset_count};
 use crate::cell::{Cell, CellBinder};
 use crate::derived::RowDeriver;
@@ -27,7 +27,7 @@ pub struct Row<P> {
     predictor: P,
     binder: CellBinder,
     deriver: RowDeriver,
-    slots: Slots,
+    walker: Walker,
     results: Vec<f64>,
     leaves: Vec<u32>,
 }
@@ -39,7 +39,7 @@ impl<P: Deref<Target = Predictor>> Row<P> {
         Self {
             binder: CellBinder::new(&model.schema, inputs),
             deriver: RowDeriver::new(model, |feature| !flat.readings_of(feature).is_empty()),
-            slots: Slots::new(flat),
+            walker: Walker::new(&predictor),
             results: vec![0.0; Link::of(model).width(model)],
             leaves: vec![0; predictor.roots(None).count()],
             predictor,
@@ -65,7 +65,7 @@ impl<P: Deref<Target = Predictor>> Row<P> {
     #[inline]
     pub fn set_numbers(&mut self, number: impl Fn(usize) -> f64) -> Result<(), BindError> {
         if self.predictor.takes_numbers {
-            self.slots.fill(&self.predictor.flat, number);
+            self.walker.fill(&self.predictor.flat, number);
             return Ok(());
         }
         (0..self.predictor.inputs.len()).try_for_each(|at| {
@@ -75,7 +75,7 @@ impl<P: Deref<Target = Predictor>> Row<P> {
     }
 
     fn store(&mut self, input: usize, value: f64) {
-        self.slots.set(&self.predictor.flat, input, value);
+        self.walker.set(&self.predictor.flat, input, value);
         self.deriver.set(input, value);
     }
 
@@ -95,13 +95,13 @@ impl<P: Deref<Target = Predictor>> Row<P> {
     pub fn leaves(&mut self, rounds: Option<usize>) -> &[u32] {
         self.derive();
         let leaves = &mut self.leaves[..self.predictor.roots(rounds).count()];
-        self.predictor.walk_leaves(&self.slots, rounds, leaves);
+        self.walker.leaves(&self.predictor, rounds, leaves);
         leaves
     }
 
     fn derive(&mut self) {
         let Predictor { model, flat, .. } = &*self.predictor;
-        self.deriver.derive(model, |feature, value| self.slots.set(flat, feature, value));
+        self.deriver.derive(model, |feature, value| self.walker.set(flat, feature, value));
     }
 
     /// Leaves the results at the start of their buffer, and counts them.
@@ -114,7 +114,7 @@ impl<P: Deref<Target = Predictor>> Row<P> {
         check_offset_count(offsets.len(), model)?;
         offsets.iter().try_for_each(|&offset| check_offset(0, offset))?;
         let (margins, width) = (&mut self.results[..model.outputs()], link.width(model));
-        self.predictor.walk_margins(&self.slots, rounds, margins);
+        self.walker.margins(&self.predictor, rounds, margins);
         margins.iter_mut().zip(offsets.iter().cycle()).for_each(|(margin, offset)| *margin += offset);
         link.apply(&self.predictor, &mut self.results[..width]);
         Ok(width)

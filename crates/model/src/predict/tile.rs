@@ -1,7 +1,7 @@
 //! One thread's buffers, and the running of a [`Program`] on a tile of rows.
 
 use lodgepole_kernels::Backend;
-use lodgepole_kernels::predict::{Codes, Lanes, Mask, Number, Ranks, States, add_values};
+use lodgepole_kernels::predict::{Codes, Lanes, Mask, Number, Ranks, States};
 
 use super::Predictor;
 use super::flat::{Flat, WALKS, slot_value};
@@ -54,16 +54,12 @@ impl<'a> Tile<'a> {
 
     /// Adds each row's leaf to its sum.
     pub fn add_leaves(&mut self, tree: &TreeProgram, rows: usize, sums: &mut Lanes<f64>) {
-        match self.program.values[tree.states.start..].first_chunk() {
-            Some(values) if tree.is_whole => {
-                self.run(tree);
-                add_values(self.backend, values, tree.states.len(), &self.ends, sums);
-            }
-            _ => {
-                let values = &self.flat.values;
-                self.find_leaves(tree, rows, |row, leaf| sums.0[row] += values[leaf as usize]);
-            }
-        }
+        let flat = self.flat;
+        let Some(values) = &tree.values else {
+            return self.find_leaves(tree, rows, |row, leaf| sums.0[row] += flat.values[leaf as usize]);
+        };
+        self.run(tree);
+        values.add(&self.ends, sums);
     }
 
     /// Visits each row with the flat node of its leaf. In a large tree it walks there from where its state ends.
@@ -72,7 +68,7 @@ impl<'a> Tile<'a> {
         let ends = &self.program.ends[tree.states.clone()];
         for start in (0..rows).step_by(WALKS) {
             let mut nodes = std::array::from_fn(|walk| ends[usize::from(self.ends.0[start + walk])]);
-            if !tree.is_whole {
+            if tree.values.is_none() {
                 nodes = self.flat.walk(nodes, |walk, slot| slot_value(slot, self.cells[slot / 2].0[start + walk]));
             }
             (start..rows).zip(nodes).for_each(|(row, leaf)| visit(row, leaf));

@@ -8,13 +8,13 @@ mod frame;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use lodgepole_model::{Model, Predictor, RowOptions};
-use numpy::{PyArray1, PyUntypedArray, PyUntypedArrayMethods};
+use numpy::{PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString};
 
 use self::cells::{Block, is_cell, set_object};
 use self::frame::{Frame, Positions};
-use crate::array::shaped;
+use crate::array::one_row;
 use crate::model::Output;
 
 /// A row of more trees than this takes long enough to be worth letting other threads run.
@@ -116,17 +116,13 @@ impl Server {
     ) -> Direct<Bound<'py, PyAny>> {
         let options = RowOptions { rounds, ..RowOptions::default() };
         let values = match output {
-            Output::Leaves => return Ok(one_row(py, self.walk(py, || row.leaves(rounds)), output)?),
+            Output::Leaves => return Ok(one_row(py, self.walk(py, || row.leaves(rounds)).iter().copied(), output)),
             Output::Margins => usual(self.walk(py, || row.margins(options)))?,
             Output::Predictions | Output::Labels => usual(self.walk(py, || row.predict(options)))?,
         };
         Ok(match output {
-            Output::Labels => {
-                let labels = PyArray1::from_iter(py, self.predictor.row_labels(values));
-                let width = labels.len();
-                shaped(labels, [1, width], output)?
-            }
-            _ => one_row(py, values, output)?,
+            Output::Labels => one_row(py, self.predictor.row_labels(values), output),
+            _ => one_row(py, values.iter().copied(), output),
         })
     }
 
@@ -167,8 +163,4 @@ impl Server {
         require(schema.origin.is_none() || frame.has_only_arrays())?;
         frame.load(&self.positions.of(frame, schema)?.positions, self.predictor.inputs(), row)
     }
-}
-
-fn one_row<'py, T: numpy::Element>(py: Python<'py>, values: &[T], output: Output) -> PyResult<Bound<'py, PyAny>> {
-    shaped(PyArray1::from_slice(py, values), [1, values.len()], output)
 }

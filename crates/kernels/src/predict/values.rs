@@ -1,0 +1,52 @@
+//! A number for each state, and the adding of each row's to its sum.
+
+use super::Lanes;
+use crate::Backend;
+
+#[derive(Clone, Debug)]
+enum Layout {
+    Plain(Box<[f64]>),
+    /// The first byte of every number, then the second, and so on, each padded to 1, 2 or 4 vectors. One
+    /// permutation of bytes then serves 64 rows, where one of whole numbers would serve 8.
+    #[cfg(target_arch = "x86_64")]
+    Planes(fearless_simd::Avx512, Box<[super::x86::Bytes]>),
+}
+
+/// The numbers of up to 256 states, laid out for a back end.
+#[derive(Clone, Debug)]
+pub struct StateValues(Layout);
+
+impl StateValues {
+    /// The states' numbers, in order.
+    pub fn new(backend: Backend, values: &[f64]) -> Self {
+        match backend.level {
+            #[cfg(target_arch = "x86_64")]
+            fearless_simd::Level::Avx512(token) => {
+                let length = values.len().next_power_of_two().max(64);
+                let mut planes = vec![super::x86::Bytes([0; 64]); 8 * length / 64];
+                for (state, value) in values.iter().enumerate() {
+                    for (plane, byte) in value.to_le_bytes().into_iter().enumerate() {
+                        planes[(plane * length + state) / 64].0[state % 64] = byte;
+                    }
+                }
+                Self(Layout::Planes(token, planes.into()))
+            }
+            _ => Self(Layout::Plain(values.into())),
+        }
+    }
+
+    /// Adds the number of each row's state to its sum.
+    pub fn add(&self, states: &Lanes<u8>, sums: &mut Lanes<f64>) {
+        match &self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Layout::Planes(token, planes) => match planes.len() / 8 {
+                1 => super::x86::add_values::<1>(*token, planes, states, sums),
+                2 => super::x86::add_values::<2>(*token, planes, states, sums),
+                _ => super::x86::add_values::<4>(*token, planes, states, sums),
+            },
+            Layout::Plain(values) => {
+                sums.0.iter_mut().zip(&states.0).for_each(|(sum, &state)| *sum += values[usize::from(state)]);
+            }
+        }
+    }
+}
