@@ -59,7 +59,7 @@ def test_chosen_rows_and_columns_survive_saving_and_pickling(tmp_path):
     frame = loans()
     chosen = lp.Dataset(frame, max_bin=63)[::2].drop("amount")[np.arange(300) > 20]
     expected = lp.train(chosen, "default", **FEW)
-    assert expected.params_["max_bin"] == 63 and len(chosen) == 279
+    assert (expected.params_["max_bin"], len(chosen)) == (63, 279)
     chosen.save(tmp_path / "chosen.lpd")
     for same in [pickle.loads(pickle.dumps(chosen)), lp.Dataset.open(tmp_path / "chosen.lpd")]:
         assert lp.train(same, "default", **FEW).to_bytes() == expected.to_bytes()

@@ -123,9 +123,13 @@ impl Codes {
 
     /// The encoding in which these codes take the fewest bytes, and about how many those are.
     pub fn smallest<C: Code>(codes: &[C], count: usize) -> (Encoding, usize) {
-        let (common, bits) = (majority(codes.iter().copied()), usize::from(bits_for(count)));
+        let (runs, bits) = (1 + codes.array_windows().filter(|[a, b]| a != b).count(), usize::from(bits_for(count)));
+        // An exception starts two runs at most, so this many rule both out and spare the slow search for a majority.
+        if runs / 2 * (32 + bits) > codes.len() * bits {
+            return (Encoding::Dense, (codes.len() * bits).div_ceil(8));
+        }
+        let common = majority(codes.iter().copied());
         let others = codes.iter().filter(|&&code| code != common).count();
-        let runs = 1 + codes.array_windows().filter(|[a, b]| a != b).count();
         let sizes = [usize::from(others > 0) << 62, codes.len() * bits, others * (32 + bits), runs * (32 + bits)];
         let best = ENCODINGS.into_iter().zip(sizes).min_by_key(|(_, bits)| *bits);
         best.map_or((Encoding::Dense, 0), |(encoding, bits)| (encoding, bits.div_ceil(8)))

@@ -38,7 +38,9 @@ fn patterns_and_libsvm_files_are_packed() {
     let line = |row: usize| format!("{} qid:{} {}:{} 40:{}.5", row % 3, row / 10, 1 + row % 30, 1 + row % 3, row);
     let text = table("", line).trim_start().to_owned();
     let (first, second) = text.split_at(text.find("\n0 qid:12 ").unwrap() + 1);
-    [("all.svm", &text[..]), ("part1.svm", first), ("part2.svm", second)].map(|(name, text)| sandbox.write(name, text));
+    for (name, text) in [("all.svm", &text[..]), ("part1.svm", first), ("part2.svm", second)] {
+        sandbox.write(name, text);
+    }
     sandbox.ok("pack part*.svm -o parts.lpd");
     let names = &sandbox.json("inspect parts.lpd --json")["columns"];
     let (target, query) = (names[0]["name"].as_str().unwrap(), "qid");
