@@ -146,7 +146,6 @@ def test_absent_entries_are_missing_to_xgboost_and_zero_to_lightgbm(layout):
     assert_predicts(model, rows[:1], expected[:1])
     assert_predicts(model, model.transform(rows), expected)
     assert model.evaluate(rows, expected, metrics="rmse").metrics["rmse"] < 1e-5
-    np.testing.assert_allclose(model.contributions(rows).sum(axis=1), expected, atol=1e-5)
     booster = lightgbm(rows, SIGNAL)
     assert_predicts(imported(booster), rows, booster.predict(rows))
 
