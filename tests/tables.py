@@ -49,7 +49,8 @@ def queries(count=60, size=10, seed=0):
 def python(*arguments, **environment):
     """What another interpreter prints. It must succeed."""
     command = [sys.executable, *map(str, arguments)]
-    environment = os.environ | {"PYTHONPATH": os.path.dirname(__file__)} | environment
+    path = os.pathsep.join(filter(None, [os.path.dirname(__file__), os.environ.get("PYTHONPATH")]))
+    environment = os.environ | {"PYTHONPATH": path} | environment
     done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()

@@ -7,9 +7,11 @@ from lodgepole._errors import DataError, DataTypeError, DataWarning, LodgepoleEr
 from lodgepole._native import __version__
 
 if TYPE_CHECKING:
+    from lodgepole import plot as plot
     from lodgepole._base import NotFittedError
     from lodgepole._dataset import Dataset
     from lodgepole._estimator import Estimator
+    from lodgepole._explaining import Dependence, Importance
     from lodgepole._file import File
     from lodgepole._functions import cv, load, train
     from lodgepole._tasks import Classifier, Ranker, Regressor
@@ -22,10 +24,12 @@ __all__ = [
     "DataTypeError",
     "DataWarning",
     "Dataset",
+    "Dependence",
     "Estimator",
     "EvalSet",
     "Evaluation",
     "File",
+    "Importance",
     "LodgepoleError",
     "ModelFileError",
     "NotFittedError",
@@ -44,6 +48,7 @@ _DEFERRED = {
     "_base": ["NotFittedError"],
     "_dataset": ["Dataset"],
     "_estimator": ["Estimator"],
+    "_explaining": ["Dependence", "Importance"],
     "_file": ["File"],
     "_functions": ["cv", "load", "train"],
     "_tasks": ["Classifier", "Ranker", "Regressor"],
@@ -53,6 +58,8 @@ _DEFERRED = {
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
+        if name == "plot":
+            return import_module(f"{__name__}.plot")
         for module, names in _DEFERRED.items():
             if name in names:
                 globals()[name] = getattr(import_module(f"{__name__}.{module}"), name)

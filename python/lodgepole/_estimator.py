@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 from lodgepole import _job, _native, _tables
 from lodgepole._base import DEFAULTS, NotFittedError
 from lodgepole._errors import DataError
+from lodgepole._explaining import Explaining
 from lodgepole._exporting import Exporting
 from lodgepole._native import Column, Output
 from lodgepole._parameters import Parameters
 from lodgepole._types import Callback, Data, EvalSets, Evaluation, Floats, Path, Task
 
 
-class Estimator(Exporting, Parameters):
+class Estimator(Explaining, Exporting, Parameters):
     """The base of `Classifier`, `Regressor` and `Ranker`."""
 
     _task: ClassVar[Task]
@@ -136,6 +137,21 @@ class Estimator(Exporting, Parameters):
         """
         return self._compute(Output.Leaves, X, None, rounds)
 
+    def _examples(
+        self, X: Data, y: Data, sample_weight: Data, base_margin: Data, qid: Data, *, needs_labels: bool = True
+    ) -> _native.Examples:
+        """Rows to score. Without `y`, the labels are the columns of `X` that have the targets' names."""
+        if y is not None:
+            return _job.examples(self._table(X), y, sample_weight, base_margin, qid)
+        names = [name for name in self._model.target_names if name is not None]
+        features = self._table(X, names)
+        by_name = {column.name: column for column in features}
+        y = {name: by_name[name] for name in names if name in by_name}
+        if (not y or len(y) < len(names)) and (needs_labels or y or sample_weight is not None or qid is not None):
+            reason = f"X lacks the target's column, {names}" if names else "the model's target has no name"
+            raise DataError(f"{reason}: give the labels as y")
+        return _job.examples(features, y, sample_weight, base_margin, qid)
+
     def evaluate(
         self,
         X: Data,
@@ -147,17 +163,7 @@ class Estimator(Exporting, Parameters):
         qid: Data = None,
     ) -> Evaluation:
         """The named metrics on these rows, or those that fit the task. Without `y`, `X` holds the target by name."""
-        if y is None:
-            names = [name for name in self._model.target_names if name is not None]
-            features = self._table(X, names)
-            by_name = {column.name: column for column in features}
-            if not names or not all(name in by_name for name in names):
-                reason = f"X lacks the target's column, {names}" if names else "the model's target has no name"
-                raise DataError(f"{reason}: give the labels as y")
-            y = {name: by_name[name] for name in names}
-        else:
-            features = self._table(X)
-        examples = _job.examples(features, y, sample_weight, base_margin, qid)
+        examples = self._examples(X, y, sample_weight, base_margin, qid)
         metrics = [metrics] if isinstance(metrics, str) else metrics
         rows, values, confusion = self._model.evaluate(examples, metrics, self.n_jobs)
         return Evaluation(rows, dict(values), confusion)

@@ -4,11 +4,9 @@ use lodgepole_model::{Booster, Model, Split, Tree};
 
 /// The shares of a node's training rows that went left and right.
 ///
-/// XGBoost's files have hessians and no counts. A node that no row reached, as in a symmetric tree, divides evenly.
+/// A node that no row reached, as in a symmetric tree, divides evenly.
 pub(crate) fn shares(tree: &Tree, split: &Split) -> [f64; 2] {
-    let children = [0, 1].map(|side| &tree.nodes[split.left as usize + side]);
-    let [left, right] =
-        children.map(|child| if tree.nodes[0].rows > 0 { child.rows as f64 } else { child.hessian.max(0.0) });
+    let [left, right] = [0, 1].map(|side| tree.nodes[split.left as usize + side].cover());
     if (left + right).is_normal() { [left, right].map(|cover| cover / (left + right)) } else { [0.5; 2] }
 }
 

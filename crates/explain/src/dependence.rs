@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use lodgepole_model::{
-    Condition, Derived, InputKind, LevelStatistic, Model, PredictOptions, Predictions, Predictor, Split, Table, Tree,
-    Values,
+    Condition, Derived, InputKind, Interrupt, LevelStatistic, LevelTable, Model, PredictOptions, Predictions,
+    Predictor, Split, Table, Tree, Values, softmax,
 };
 
 use crate::ExplainError;
 use crate::cover::{means, shares, trees_of};
-use crate::inputs::{all_features, in_model_order, replaced, sample_rows};
+use crate::inputs::{all_features, replaced, sample, sample_rows, separable, sources};
 use crate::players::Players;
 
 /// The grid is chosen from at most this many of a column's cells.
@@ -54,38 +54,35 @@ pub struct Dependence {
 
 /// The mean prediction for a sample of a table's rows, when all are given each value of one input column in turn.
 /// The values are evenly spaced quantiles of the column, or its commonest levels.
-pub fn dependence(
+pub fn dependence<'a>(
     predictor: &Predictor,
-    table: &Table,
+    table: &Table<'a>,
     column: usize,
     settings: DependenceOptions,
-    options: &PredictOptions,
+    options: &PredictOptions<'a>,
 ) -> Result<Dependence, ExplainError> {
     let model = predictor.model();
     let kind = check(model, column, settings)?;
-    // Offsets are checked here, while their rows are still the caller's.
-    predictor.margins(table, &PredictOptions { rounds: Some(0), ..options.clone() })?;
-    let columns = in_model_order(model, table)?;
-    let cells = columns[column].take(sample_rows(table.rows(), CELLS_FOR_THE_GRID)).to_vec();
+    let (sample, options) = sample(predictor, table, settings.rows, options)?;
+    let (table, rows) = (&separable(model, table), sample_rows(table.rows(), CELLS_FOR_THE_GRID));
+    let mut seen = vec![0.0; rows.len()];
+    model.schema.bind(table)?[column].gather(&rows, &mut seen);
     let cells = match kind {
         InputKind::Category { levels } => {
             let mut counts = vec![0.0; levels.len()];
-            cells.iter().filter(|cell| !cell.is_nan()).for_each(|&level| counts[level as usize] += 1.0);
+            seen.iter().filter(|cell| !cell.is_nan()).for_each(|&level| counts[level as usize] += 1.0);
             commonest(&counts, settings.points)
         }
-        _ => spread(cells, settings.points),
+        _ => spread(seen.clone(), settings.points),
     };
 
-    let rows = sample_rows(table.rows(), settings.rows);
-    let columns: Vec<_> = columns.iter().map(|column| column.take(Arc::clone(&rows))).collect();
-    let offsets = options.offsets.iter().map(|offsets| offsets.take(Arc::clone(&rows))).collect();
-    let options = PredictOptions { offsets, ..options.clone() };
-    let (width, mut values) = (width(model, settings), Vec::new());
-    for &cell in &cells {
-        let table = replaced(&columns, column, vec![cell; rows.len()])?;
+    let (source, width, mut values) = (sources(model, table)?[column], width(model, settings), Vec::new());
+    for at in cells.iter().filter_map(|cell| seen.iter().position(|seen| seen == cell)) {
+        let constant = table.columns()[source].take(vec![rows[at]; sample.rows()].into());
+        let table = replaced(&sample, source, constant)?;
         let predict = if settings.margins { Predictor::margins } else { Predictor::predict };
         let each = predict(predictor, &table, &options)?.values;
-        values.extend((0..width).map(|at| each[at..].iter().step_by(width).sum::<f64>() / rows.len() as f64));
+        values.extend((0..width).map(|at| each[at..].iter().step_by(width).sum::<f64>() / sample.rows() as f64));
     }
     Ok(Dependence { grid: grid(kind, cells), means: Predictions { values, width } })
 }
@@ -97,6 +94,7 @@ pub fn dependence_in_trees(
     model: &Model,
     column: usize,
     settings: DependenceOptions,
+    interrupt: &Interrupt,
 ) -> Result<Dependence, ExplainError> {
     let kind = check(model, column, settings)?;
     let cells = match kind {
@@ -109,6 +107,7 @@ pub fn dependence_in_trees(
     let (features, players) = (all_features(model, inputs), Players::new(model));
     let mut values = Vec::new();
     for point in 0..cells.len() {
+        interrupt.check()?;
         let divide = |tree: &Tree, split: &Split| {
             if players.of(split.feature) != column {
                 return shares(tree, split);
@@ -147,7 +146,7 @@ fn linked(model: &Model, mut margins: Vec<f64>) -> Vec<f64> {
         if margins.len() == 1 {
             margins.insert(0, 0.0);
         }
-        lodgepole_model::softmax(&mut margins);
+        softmax(&mut margins);
     } else {
         model.objective.link(&mut margins);
     }
@@ -209,7 +208,7 @@ fn level_counts(model: &Model, column: usize, levels: usize) -> Vec<f64> {
         let counted = table.statistics.iter().find(|(statistic, _)| *statistic == LevelStatistic::Count);
         if let Some((_, numbers)) = counted.filter(|_| table.first.index() == column && table.second.is_none()) {
             for (level, count) in counts.iter_mut().enumerate() {
-                let slot = table.keys.binary_search(&lodgepole_model::LevelTable::key(level as f64, f64::NAN));
+                let slot = table.keys.binary_search(&LevelTable::key(level as f64, f64::NAN));
                 *count += slot.map_or(0.0, |slot| numbers[slot].into());
             }
         }

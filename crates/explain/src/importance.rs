@@ -5,7 +5,7 @@ use lodgepole_model::{Condition, InputKind, Model, Split, Table, Tree};
 
 use crate::ExplainError;
 use crate::cover::{means, shares, trees_of};
-use crate::inputs::{in_model_order, replaced};
+use crate::inputs::{replaced, separable, sources};
 use crate::players::Players;
 
 /// How many splits test each input column or a feature derived from it. One on a pair counts a half for each.
@@ -91,15 +91,16 @@ pub fn permutation_rises<'a, E: From<ExplainError>>(
     if repeats == 0 {
         return Err(ExplainError::TooFew("repeats", 1).into());
     }
-    let (columns, unshuffled) = (in_model_order(model, table)?, cost(table.clone())?);
+    let table = &separable(model, table);
+    let (sources, unshuffled) = (sources(model, table)?, cost(table.clone())?);
     let of_column = |(at, splits): (usize, f64)| {
         let rise = |repeat: usize| {
             if splits == 0.0 {
                 return Ok(0.0);
             }
-            let (mut cells, draw) = (columns[at].to_vec(), Draw(seed).with(at as u64).with(repeat as u64));
-            (1..cells.len()).for_each(|row| cells.swap(row, draw.with(row as u64).below(row + 1)));
-            Ok(cost(replaced(&columns, at, cells)?)? - unshuffled)
+            let (mut order, draw) = (Vec::from_iter(0..table.rows()), Draw(seed).with(at as u64).with(repeat as u64));
+            (1..order.len()).for_each(|row| order.swap(row, draw.with(row as u64).below(row + 1)));
+            Ok(cost(replaced(table, sources[at], table.columns()[sources[at]].take(order.into()))?)? - unshuffled)
         };
         (0..repeats).map(rise).collect()
     };

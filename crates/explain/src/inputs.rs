@@ -1,9 +1,9 @@
-//! A table as the model sees it, so that one column at a time can be replaced.
+//! The features of a table, samples of its rows, and tables in which one column is disturbed.
 
 use std::sync::Arc;
 
 use lodgepole_kernels::Draw;
-use lodgepole_model::{Column, Input, InputKind, Kind, Model, Table, Values};
+use lodgepole_model::{Column, Model, PredictOptions, Predictor, Table, Values};
 
 use crate::ExplainError;
 
@@ -15,31 +15,40 @@ pub(crate) fn all_features<'a>(model: &'a Model, mut features: Vec<Arc<dyn Value
     features
 }
 
-/// The model's input columns in its order and with its levels, and then its column of offsets if the table has that.
-pub(crate) fn in_model_order<'a>(model: &Model, table: &Table<'a>) -> Result<Vec<Column<'a>>, ExplainError> {
+/// The position in a table of the column that the model takes as each input.
+pub(crate) fn sources(model: &Model, table: &Table) -> Result<Vec<usize>, ExplainError> {
+    Ok(model.schema.positions(&Vec::from_iter(table.columns().iter().map(|column| column.name.as_deref())))?)
+}
+
+/// A table that can be taken apart. A sparse one's columns no longer know which of their entries were absent, so
+/// those are first given the value that the model reads them as.
+pub(crate) fn separable<'a>(model: &Model, table: &Table<'a>) -> Table<'a> {
+    model.schema.sparse_matrix(table).map_or_else(|| table.clone(), Table::from)
+}
+
+/// The table with another column in one place. Callers make it from the table's own cells, which the model is sure
+/// to read as it reads the originals.
+pub(crate) fn replaced<'a>(table: &Table<'a>, at: usize, column: Column<'a>) -> Result<Table<'a>, ExplainError> {
+    let mut columns = table.columns().to_vec();
+    columns[at] = column;
+    Ok(Table::new(columns)?)
+}
+
+/// The [`sample_rows`] of a table and of its offsets.
+pub fn sample<'a>(
+    predictor: &Predictor,
+    table: &Table<'a>,
+    most: usize,
+    options: &PredictOptions<'a>,
+) -> Result<(Table<'a>, PredictOptions<'a>), ExplainError> {
     if table.rows() == 0 {
         return Err(ExplainError::NoRows);
     }
-    let column = |(input, values): (&Input, _)| {
-        let kind = match &input.kind {
-            InputKind::Number => Kind::Number,
-            InputKind::Category { levels } => Kind::Text(levels[..].into()),
-            InputKind::Instant { zone } => Kind::Instant { zone: zone.clone() },
-        };
-        Column { name: input.name.clone(), kind, values }
-    };
-    let mut columns: Vec<_> = model.schema.inputs.iter().zip(model.schema.bind(table)?).map(column).collect();
-    let offsets = model.offset_column.as_ref().and_then(|name| table.position(name).ok());
-    let offsets = offsets.map(|at| table.columns()[at].clone());
-    columns.extend(offsets.filter(|offsets| model.schema.inputs.iter().all(|input| input.name != offsets.name)));
-    Ok(columns)
-}
-
-/// A table of these columns, with other cells in one of them.
-pub(crate) fn replaced<'a>(columns: &[Column<'a>], at: usize, cells: Vec<f64>) -> Result<Table<'a>, ExplainError> {
-    let mut columns = columns.to_vec();
-    columns[at].values = Arc::new(cells);
-    Ok(Table::new(columns)?)
+    // A table that does not fit is refused now, while its rows are numbered as the caller has them.
+    predictor.margins(table, &PredictOptions { rounds: Some(0), ..options.clone() })?;
+    let rows = sample_rows(table.rows(), most);
+    let offsets = options.offsets.iter().map(|offsets| offsets.take(Arc::clone(&rows))).collect();
+    Ok((separable(predictor.model(), table).take(rows), PredictOptions { offsets, ..options.clone() }))
 }
 
 /// At most `most` of a table's rows, ascending, and always the same ones. One is drawn from each of that many equal

@@ -14,6 +14,6 @@ mod shap;
 pub use dependence::{Dependence, DependenceOptions, Grid, dependence, dependence_in_trees};
 pub use error::ExplainError;
 pub use importance::{Direction, Shuffles, permutation_rises, signed_importance, split_counts};
-pub use inputs::sample_rows;
+pub use inputs::{sample, sample_rows};
 pub use names::{DerivedFeature, derived_features, find_column, margin_names, prediction_names};
 pub use shap::{contributions, contributions_on};

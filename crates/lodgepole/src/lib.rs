@@ -2,10 +2,13 @@
 
 #[cfg(feature = "cli")]
 pub mod cli;
+pub mod explain;
 #[cfg(feature = "read")]
 mod open;
 #[cfg(feature = "read")]
 mod packing;
+#[cfg(feature = "cli")]
+pub mod report;
 
 use std::ops::ControlFlow;
 

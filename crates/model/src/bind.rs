@@ -96,7 +96,7 @@ impl Schema {
     }
 
     /// A table's sparse matrix, with what the model takes an absent entry to mean.
-    pub(crate) fn sparse_matrix(&self, table: &Table) -> Option<SparseMatrix> {
+    pub fn sparse_matrix(&self, table: &Table) -> Option<SparseMatrix> {
         let matrix = table.sparse()?.clone();
         Some(if self.absent_entry().is_nan() { matrix.with_fill(f64::NAN) } else { matrix })
     }

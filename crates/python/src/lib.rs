@@ -9,6 +9,7 @@ mod callables;
 mod column;
 mod dataset;
 mod error;
+mod explain;
 mod formats;
 mod job;
 mod model;
@@ -36,6 +37,7 @@ mod _native {
         array::from_array,
         column::PyColumn,
         dataset::{PyPacked, is_input, open_for_training, take_rows},
+        explain::Explainer,
         formats::{export, feature_names, transform},
         job::{PyExamples, cross_validate, fit},
         model::{Output, PyModel, Request, WholeTable},

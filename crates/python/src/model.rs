@@ -41,9 +41,9 @@ impl Output {
 #[pyclass(frozen, module = "lodgepole._native")]
 pub struct Request {
     pub table: Table<'static>,
-    offsets: Vec<Column<'static>>,
+    pub offsets: Vec<Column<'static>>,
     threads: Option<usize>,
-    rounds: Option<usize>,
+    pub rounds: Option<usize>,
 }
 
 #[pymethods]
@@ -100,7 +100,7 @@ impl From<Model> for PyModel {
 }
 
 impl PyModel {
-    fn server(&self, py: Python<'_>) -> PyResult<&Server> {
+    pub fn server(&self, py: Python<'_>) -> PyResult<&Server> {
         if let Some(server) = self.server.get() {
             return Ok(server);
         }

@@ -37,22 +37,46 @@ pub fn evaluate(
     metrics: &[String],
     options: &PredictOptions,
 ) -> Result<Evaluation> {
-    let (model, options) = (predictor.model(), PredictOptions { offsets: examples.offsets.clone(), ..options.clone() });
+    let model = predictor.model();
     let task =
         if model.objective == Objective::Custom && examples.query.is_some() { Task::Ranking } else { Task::of(model) };
     let problem = problem(task, &model.objective);
     let metrics = if metrics.is_empty() { Metric::fitting(&problem) } else { named(metrics, &problem)? };
+    let Outcomes { labels, targets, predictions, weights, queries } = outcomes(predictor, examples, options)?;
+    let (truth, backend) = (Truth { labels, targets, weights, queries }, Backend::from_env()?);
+    let scored = truth.beside(&predictions.values, predictions.width);
+    Ok(Evaluation {
+        rows: truth.rows(),
+        metrics: metrics.iter().map(|metric| (metric.name(), metric.exact(&scored, backend))).collect(),
+        confusion: (task == Task::Classification && model.targets.len() == 1).then(|| confusion(&scored)),
+    })
+}
+
+/// Labels beside the predictions that are scored against them.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Outcomes {
+    /// Row after row, with one for each target. A class is its position.
+    pub labels: Vec<f64>,
+    /// How many labels a row has.
+    pub targets: usize,
+    /// One for each margin, so two classes have the probability of the second alone.
+    pub predictions: Predictions,
+    /// How much each row counts.
+    pub weights: Option<Vec<f64>>,
+    /// For ranking, the first row of each query and then the number of rows.
+    pub queries: Vec<usize>,
+}
+
+/// What [`evaluate`] works from, for plots and for measures of the caller's own.
+pub fn outcomes(predictor: &Predictor, examples: &Examples, options: &PredictOptions) -> Result<Outcomes> {
+    let (model, options) = (predictor.model(), PredictOptions { offsets: examples.offsets.clone(), ..options.clone() });
     alone(&options.interrupt, |context| {
         let shard = unordered_shard(examples.features.rows(), context)?;
-        let truth = Truth::read(examples, &model.targets, &model.objective, &shard, context)?;
-        let predictions =
-            link(model, predictor.margins(&examples.features, &options)?.values, model.outputs(), context.backend);
-        let scored = truth.beside(&predictions, model.outputs());
-        Ok(Evaluation {
-            rows: shard.rows(),
-            metrics: metrics.iter().map(|metric| (metric.name(), metric.exact(&scored, context.backend))).collect(),
-            confusion: (task == Task::Classification && model.targets.len() == 1).then(|| confusion(&scored)),
-        })
+        let Truth { labels, targets, weights, queries } =
+            Truth::read(examples, &model.targets, &model.objective, &shard, context)?;
+        let Predictions { values, width } = predictor.margins(&examples.features, &options)?;
+        let predictions = Predictions { values: link(model, values, width, context.backend), width };
+        Ok(Outcomes { labels, targets, predictions, weights, queries })
     })
 }
 

@@ -21,7 +21,7 @@ mod shared;
 mod stopping;
 mod trainer;
 
-pub use assess::{CrossValidation, Evaluation, cross_validate, evaluate, predict_interval};
+pub use assess::{CrossValidation, Evaluation, Outcomes, cross_validate, evaluate, outcomes, predict_interval};
 pub use error::TrainError;
 pub use job::{
     CallerError, CustomMetric, CustomObjective, Event, Examples, Job, Observer, Roles, Score, Task, Trained,

@@ -16,19 +16,19 @@ pub(super) struct Block<'a> {
     groups: usize,
     /// By feature, then by row.
     cells: Vec<f64>,
+    /// By feature, then by group: the rows that are missing and those that are zero, which have rules of their own.
+    special: Vec<[Rows; 2]>,
     /// By group, then by edge: the rows that take the edge and its player's earlier ones.
     passed: Vec<Rows>,
     /// By group, then by player.
     credits: Vec<Lanes>,
-    /// Whether each level is in the set that is being tested. All are false between tests.
-    members: Vec<bool>,
     walk: Walk,
 }
 
 impl<'a> Block<'a> {
     pub fn new(backend: Backend, plan: &'a Plan, interrupt: &'a Interrupt) -> Self {
-        let (cells, passed, credits, members, walk) = Default::default();
-        Self { backend, plan, interrupt, groups: 0, cells, passed, credits, members, walk }
+        let (cells, special, passed, credits, walk) = Default::default();
+        Self { backend, plan, interrupt, groups: 0, cells, special, passed, credits, walk }
     }
 
     pub fn load(&mut self, features: &[Arc<dyn Values + '_>], start: usize, rows: usize) {
@@ -38,6 +38,8 @@ impl<'a> Block<'a> {
         for (&feature, cells) in used.iter().zip(self.cells.chunks_mut(self.groups * LANES)) {
             features[feature].read(start, &mut cells[..rows]);
         }
+        let special = |cells| [rows_where(cells, f64::is_nan), rows_where(cells, |cell| cell == 0.0)];
+        self.special = self.cells.as_chunks().0.iter().map(special).collect();
     }
 
     /// Adds one margin's credits to the columns of each row.
@@ -81,40 +83,36 @@ impl<'a> Block<'a> {
         Ok(())
     }
 
-    /// Finds the rows that pass each of a fork's edges. It is `Split::goes_left` with no branch and no search.
+    /// Finds the rows that pass each of a fork's edges. It is `Split::goes_left`, for many rows at once.
     #[inline(always)]
     fn divide(&mut self, tree: &TreePlan, fork: &Fork) {
-        let cells = &self.cells[fork.feature * self.groups * LANES..];
+        let groups = self.cells.as_chunks().0.iter().zip(&self.special).skip(fork.feature * self.groups);
         let every = |holds: bool| if holds { Rows::MAX } else { 0 };
         let (missing_left, zero_left) = (every(fork.split.goes_left(f64::NAN)), every(fork.split.goes_left(0.0)));
         let earlier = tree.edges[fork.edges[0]].earlier;
-        mark(&mut self.members, &fork.split.condition, true);
-        for (passed, cells) in self.passed.chunks_mut(tree.edges.len()).zip(cells.as_chunks().0) {
+        for (passed, (cells, &[missing, zero])) in self.passed.chunks_mut(tree.edges.len()).zip(groups) {
             let plain = match fork.split.condition {
                 Condition::AtMost(threshold) => rows_where(cells, |cell| cell <= threshold),
-                Condition::OneOf(_) => rows_where(cells, |cell| self.members.get(cell as u32 as usize) == Some(&true)),
+                Condition::OneOf(_) if fork.members.is_empty() => rows_where(cells, |cell| fork.split.goes_left(cell)),
+                Condition::OneOf(_) => rows_where(cells, |cell| {
+                    let level = cell as u32 as usize;
+                    fork.members[(level / 64).min(fork.members.len() - 1)] >> (level % 64) & 1 == 1
+                }),
             };
-            let (missing, zero) = (rows_where(cells, f64::is_nan), rows_where(cells, |cell| cell == 0.0));
             let left = plain & !(missing | zero) | missing & missing_left | zero & zero_left;
             passed[fork.edges[0]] = passed[earlier] & left;
             passed[fork.edges[1]] = passed[earlier] & !left;
         }
-        mark(&mut self.members, &fork.split.condition, false);
-    }
-}
-
-fn mark(members: &mut Vec<bool>, condition: &Condition, is_member: bool) {
-    if let Condition::OneOf(levels) = condition {
-        members.resize(members.len().max(levels.last().map_or(0, |&last| last as usize + 1)), false);
-        levels.iter().for_each(|&level| members[level as usize] = is_member);
     }
 }
 
 #[inline(always)]
 fn rows_where(cells: &[f64; LANES], holds: impl Fn(f64) -> bool) -> Rows {
-    let mut rows = 0;
-    for (lane, &cell) in cells.iter().enumerate() {
-        rows |= Rows::from(holds(cell)) << lane;
+    let mut bytes = [0; LANES];
+    for (byte, &cell) in bytes.iter_mut().zip(cells) {
+        *byte = u8::from(holds(cell));
     }
-    rows
+    // The product gathers the lowest bit of each of eight bytes in its top byte.
+    let bits = |half: u128| ((half as u64).wrapping_mul(0x0102_0408_1020_4080) >> 56) as Rows;
+    bits(u128::from_le_bytes(bytes)) | bits(u128::from_le_bytes(bytes) >> 64) << 8
 }

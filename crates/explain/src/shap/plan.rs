@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use lodgepole_kernels::Interrupted;
-use lodgepole_model::{Model, PredictOptions, Split, Tree};
+use lodgepole_model::{Condition, Model, PredictOptions, Split, Tree};
 
 use super::rule::{Point, gauss_legendre};
 use crate::cover::{means, shares, trees_of};
@@ -32,6 +32,8 @@ pub(super) struct Fork<'m> {
     /// The position of its feature in [`Plan::features`].
     pub feature: usize,
     pub edges: [usize; 2],
+    /// For a set, a bit for each level and then a word of zeros. It is empty if that would dwarf the set's list.
+    pub members: Vec<u64>,
 }
 
 pub(super) struct TreePlan<'m> {
@@ -137,7 +139,19 @@ impl<'m> Plan<'m> {
     /// Lists a node among the forks, unless it is a leaf.
     fn fork(&mut self, tree: &'m Tree, node: usize, plan: &mut TreePlan<'m>) -> Option<usize> {
         let split = tree.nodes[node].split.as_ref()?;
-        plan.forks.push(Fork { split, feature: self.features.position(split.feature.index()), edges: [0; 2] });
+        let feature = self.features.position(split.feature.index());
+        plan.forks.push(Fork { split, feature, edges: [0; 2], members: members(&split.condition) });
         Some(plan.forks.len() - 1)
     }
+}
+
+fn members(condition: &Condition) -> Vec<u64> {
+    let Condition::OneOf(levels) = condition else { return Vec::new() };
+    let words = levels.last().map_or(0, |&last| last as usize / 64 + 2);
+    if words > 64 + 2 * levels.len() {
+        return Vec::new();
+    }
+    let mut members = vec![0; words];
+    levels.iter().for_each(|&level| members[level as usize / 64] |= 1 << (level % 64));
+    members
 }

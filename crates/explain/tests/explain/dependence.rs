@@ -36,7 +36,7 @@ fn each_point_is_the_mean_prediction_with_the_column_replaced() {
 fn with_no_table_only_that_column_is_known() {
     let model = Random(Draw(4)).model();
     for column in 0..INPUTS {
-        let found = dependence_in_trees(&model, column, DependenceOptions::default()).unwrap();
+        let found = dependence_in_trees(&model, column, DependenceOptions::default(), &Interrupt::default()).unwrap();
         let cells = cells(&model, column, &found);
         assert!(cells.len() > 2);
         for (&cell, means) in cells.iter().zip(found.means.values.chunks(found.means.width)) {

@@ -76,6 +76,23 @@ fn a_row_has_the_same_bits_on_any_back_end_and_threads_and_among_any_rows() {
     }
 }
 
+#[test]
+fn sets_of_any_size_and_spread_are_followed() {
+    let category = InputKind::Category { levels: (0..20_000).map(|level| format!("{level:05}")).collect() };
+    let stump = |(levels, value): (Vec<u32>, f64)| Tree {
+        nodes: vec![
+            Node { split: split(0, Condition::OneOf(levels), 1), ..leaf(0.0, 2) },
+            leaf(value, 1),
+            leaf(-value, 1),
+        ],
+    };
+    let sets = [vec![], vec![63, 64], vec![0, 19_999], (0..15_000).step_by(3).collect()];
+    let model = model_of(vec![category], sets.into_iter().zip([1.0, 2.0, 4.0, 8.0]).map(stump).collect());
+    let rows: Vec<_> = (0..20_000).map(f64::from).chain([f64::NAN]).map(|level| vec![level]).collect();
+    let margins = predictor(&model).margins(&table(&model, &rows), &PredictOptions::default()).unwrap().values;
+    assert_close(&explain(&model, &rows), &margins.iter().flat_map(|&margin| [margin, 0.0]).collect::<Vec<_>>(), 1e-13);
+}
+
 /// A tree that is 1 if every split's column is positive, and otherwise 0. A thousandth of the rows leave at each.
 fn chain(depth: usize, columns: usize) -> Model {
     let mut nodes = vec![leaf(0.0, 1)];

@@ -1,6 +1,6 @@
 //! `lodgepole eval`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
@@ -20,18 +20,8 @@ pub struct Eval {
     model: PathBuf,
     /// A CSV or Parquet file, or - for standard input
     data: PathBuf,
-    /// The true values, if not in the column named in training; repeat it for each of the model's targets
-    #[arg(long, value_name = "COLUMN")]
-    target: Vec<String>,
-    /// How much each row counts
-    #[arg(long, value_name = "COLUMN")]
-    weight: Option<String>,
-    /// The column to add to the margins, if it is not the one named in training
-    #[arg(long, value_name = "COLUMN")]
-    offset: Option<String>,
-    /// Each row's query, for a ranking model
-    #[arg(long, value_name = "COLUMN")]
-    query: Option<String>,
+    #[command(flatten)]
+    roles: RoleFlags,
     /// The metrics to print, instead of those that fit the task; may repeat
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     metric: Vec<String>,
@@ -42,11 +32,29 @@ pub struct Eval {
     reading: ReadFlags,
 }
 
+/// The columns that a table needs in order to be scored.
+#[derive(clap::Args)]
+#[group(id = "roles")]
+pub struct RoleFlags {
+    /// The true values, if not in the column named in training; repeat it for each of the model's targets
+    #[arg(long, value_name = "COLUMN")]
+    pub target: Vec<String>,
+    /// How much each row counts
+    #[arg(long, value_name = "COLUMN")]
+    weight: Option<String>,
+    /// The column to add to the margins, if it is not the one named in training
+    #[arg(long, value_name = "COLUMN")]
+    pub offset: Option<String>,
+    /// Each row's query, for a ranking model
+    #[arg(long, value_name = "COLUMN")]
+    query: Option<String>,
+}
+
 impl Eval {
     pub fn run(&self) -> Result<()> {
         let predictor = input::load_predictor(&self.model)?;
         let model = predictor.model();
-        let roles = self.roles(model)?;
+        let roles = self.roles.of(model, &self.model)?;
         let table = open(&self.data, &Expected::by_model(model).options(&roles, &self.reading))?;
         let examples = input::divide(table, &roles, &self.data)?;
         let evaluation = evaluate(&predictor, &examples, &self.metric, &PredictOptions::default());
@@ -62,11 +70,14 @@ impl Eval {
             None => Ok(()),
         }
     }
+}
 
-    fn roles(&self, model: &Model) -> Result<Roles> {
+impl RoleFlags {
+    /// The roles for the model that was read from `path`.
+    pub fn of(&self, model: &Model, path: &Path) -> Result<Roles> {
         let remembered = model.targets.iter().filter_map(|target| target.name.clone());
         let targets = if self.target.is_empty() { remembered.collect() } else { self.target.clone() };
-        let usage = |problem: String| Failure::Usage(format!("{}: {problem}", self.model.display()));
+        let usage = |problem: String| Failure::Usage(format!("{}: {problem}", path.display()));
         if targets.len() != model.targets.len() {
             let needed = count(model.targets.len(), "target");
             return Err(usage(format!("this model has {needed}: name the column of each with --target")));

@@ -4,10 +4,12 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::text::{count, grid, grouped, heading, some_of};
+use super::text::{grid, grouped, heading, printable, some_of};
 use super::{Result, input, output};
-use crate::model::{Booster, DatePart, Derived, InputKind, LevelStatistic, Target};
-use crate::{Classes, Model, Task, Value};
+use crate::explain::{self, Direction, margin_names, signed_importance, split_counts};
+use crate::model::{InputKind, Target};
+use crate::report::describe::{self, descending, leaves, task, type_and_size, type_name};
+use crate::{Classes, Model, Value};
 
 /// The characters in the bar of the most important column.
 const BAR_WIDTH: f64 = 24.0;
@@ -35,7 +37,14 @@ impl Inspect {
         if self.json {
             return output::print_json(&to_json(&model));
         }
-        let parts = [summary(&model), columns(&model), derived(&model), boosters(&model), parameters(&model)];
+        let parts = [
+            summary(&model),
+            columns(&model),
+            directions(&model),
+            derived(&model),
+            boosters(&model),
+            parameters(&model),
+        ];
         output::print(&parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n"))
     }
 }
@@ -52,24 +61,57 @@ fn summary(model: &Model) -> String {
 }
 
 fn columns(model: &Model) -> String {
-    let (names, importance) = (model.feature_names(), model.importance());
-    let mut order: Vec<_> = (0..names.len()).collect();
-    order.sort_by(|&a, &b| importance[b].total_cmp(&importance[a]));
+    let (names, importance, signed) = (model.feature_names(), model.importance(), signed_importance(model));
+    let order = descending(&importance);
+    let bar = |mark: &str, share: f64| mark.repeat((BAR_WIDTH * share / importance[order[0]]).round() as usize);
     let line = |&at: &usize| {
-        let kind = match &model.schema.inputs[at].kind {
-            InputKind::Category { levels } => format!("category, {}", count(levels.len(), "level")),
-            kind => type_name(kind).into(),
-        };
-        let bar = "■".repeat((BAR_WIDTH * importance[at] / importance[order[0]]).round() as usize);
-        vec![names[at].clone(), kind, format!("{:.1}%", 100.0 * importance[at]), bar]
+        let mut cells = vec![names[at].clone(), type_and_size(&model.schema.inputs[at].kind), percent(importance[at])];
+        match &signed[..] {
+            [only] => {
+                let Direction { raises, lowers } = only[at];
+                let (up, down) = (format!("+{}", percent(raises)), format!("-{}", percent(lowers)));
+                cells.extend([up, down, bar("+", raises) + &bar("-", lowers)]);
+            }
+            _ => cells.push(bar("■", importance[at])),
+        }
+        cells
     };
-    heading("Columns, by share of gain") + &grid(order.iter().map(line), |at| at == 2)
+    let numbers = if signed.len() == 1 { 2..5 } else { 2..3 };
+    let mut text = heading("Columns, by share of gain") + &grid(order.iter().map(line), |at| numbers.contains(&at));
+    if signed.len() == 1 {
+        let outcome = printable(&describe::outcome(model));
+        text += &format!("  + raises {outcome} and - lowers it, as a number grows or by a category's level\n");
+    }
+    text
+}
+
+/// The columns that most raise and lower each of several margins.
+fn directions(model: &Model) -> String {
+    const SHOWN: usize = 3;
+    let (names, signed) = (model.feature_names(), signed_importance(model));
+    let leaders = |margin: &[Direction], way: fn(&Direction) -> f64| {
+        let shares: Vec<_> = margin.iter().map(way).collect();
+        let top = descending(&shares).into_iter().take(SHOWN).filter(|&at| shares[at] > 0.0);
+        top.map(|at| format!("{} {}", names[at], percent(shares[at]))).collect::<Vec<_>>().join(", ")
+    };
+    let lines = margin_names(model).into_iter().zip(&signed).flat_map(|(name, margin)| {
+        let raised = vec![name, "raised by".into(), leaders(margin, |share| share.raises)];
+        [raised, vec![String::new(), "lowered by".into(), leaders(margin, |share| share.lowers)]]
+    });
+    let title = "Directions, as a number grows or by a category's level";
+    if signed.len() == 1 { String::new() } else { heading(title) + &grid(lines, |_| false) }
+}
+
+fn percent(share: f64) -> String {
+    format!("{:.1}%", 100.0 * share)
 }
 
 fn derived(model: &Model) -> String {
     let features = derived_features(model);
     let lines = features.chunk_by(|a, b| a.0 == b.0).map(|same| {
-        vec![same[0].0.join(" and "), some_of(&same.iter().map(|(_, kind)| kind.to_string()).collect::<Vec<_>>())]
+        let mut kinds: Vec<_> = same.iter().map(|(_, kind)| kind.to_string()).collect();
+        kinds.dedup();
+        vec![same[0].0.join(" and "), some_of(&kinds)]
     });
     if features.is_empty() { String::new() } else { heading("Derived features") + &grid(lines, |_| false) }
 }
@@ -84,13 +126,8 @@ fn boosters(model: &Model) -> String {
 }
 
 fn parameters(model: &Model) -> String {
-    let shown = |value: &Value| match value {
-        // Chosen values have sixteen digits, which JSON gives in full.
-        Value::Number(number) => format!("{number:.5e}").parse().map_or(value.clone(), Value::Number).to_string(),
-        _ => value.to_string(),
-    };
-    let set = model.parameters.iter().filter(|(_, value)| *value != Value::None);
-    heading("Parameters") + &grid(set.map(|(name, value)| vec![name.clone(), shown(value)]), |_| false)
+    heading("Parameters")
+        + &grid(describe::parameters(model).into_iter().map(|(name, value)| vec![name, value]), |_| false)
 }
 
 fn to_json(model: &Model) -> serde_json::Value {
@@ -99,9 +136,17 @@ fn to_json(model: &Model) -> serde_json::Value {
         json!({ "name": target.name, "classes": classes, "threshold": target.threshold })
     };
     let inputs = model.schema.inputs.iter().zip(model.feature_names()).zip(model.importance());
-    let columns = inputs.map(|((input, name), importance)| {
-        let levels = matches!(input.kind, InputKind::Category { .. }).then(|| input.kind.levels());
-        json!({ "name": name, "type": type_name(&input.kind), "levels": levels, "importance": importance })
+    let (signed, splits) = (signed_importance(model), split_counts(model));
+    let columns = inputs.enumerate().map(|(at, ((input, name), importance))| {
+        json!({
+            "name": name,
+            "type": type_name(&input.kind),
+            "levels": matches!(input.kind, InputKind::Category { .. }).then(|| input.kind.levels()),
+            "importance": importance,
+            "raises": signed.iter().map(|margin| margin[at].raises).collect::<Vec<_>>(),
+            "lowers": signed.iter().map(|margin| margin[at].lowers).collect::<Vec<_>>(),
+            "splits": splits[at],
+        })
     });
     let derived =
         derived_features(model).into_iter().map(|(columns, kind)| json!({ "columns": columns, "kind": kind }));
@@ -145,43 +190,9 @@ fn value_json(value: &Value) -> serde_json::Value {
     }
 }
 
-fn task(model: &Model) -> &'static str {
-    match Task::of(model) {
-        Task::Classification => "classification",
-        Task::Regression => "regression",
-        Task::Ranking => "ranking",
-    }
-}
-
-fn type_name(kind: &InputKind) -> &'static str {
-    match kind {
-        InputKind::Number => "number",
-        InputKind::Category { .. } => "category",
-        InputKind::Instant { .. } => "date",
-    }
-}
-
-fn leaves(booster: &Booster) -> usize {
-    booster.trees.iter().flat_map(|tree| &tree.nodes).filter(|node| node.split.is_none()).count()
-}
-
 /// Each derived feature's source columns, and what it is.
 fn derived_features(model: &Model) -> Vec<(Vec<String>, &'static str)> {
     let names = model.feature_names();
-    let statistic = |(statistic, _): &(LevelStatistic, _)| match statistic {
-        LevelStatistic::Count => "count",
-        LevelStatistic::Mean => "target mean",
-    };
-    let features = |derived: &Derived| {
-        let kinds = match derived {
-            Derived::Date(_, DatePart::Month) => vec!["month"],
-            Derived::Date(_, DatePart::Day) => vec!["day"],
-            Derived::Date(_, DatePart::Weekday) => vec!["weekday"],
-            Derived::Date(_, DatePart::Hour) => vec!["hour"],
-            Derived::Levels(table) => table.statistics.iter().map(statistic).collect(),
-        };
-        let sources: Vec<_> = derived.sources().map(|source| names[source.index()].clone()).collect();
-        kinds.into_iter().map(move |kind| (sources.clone(), kind))
-    };
-    model.derived.iter().flat_map(features).collect()
+    let named = |columns: Vec<usize>| columns.into_iter().map(|at| names[at].clone()).collect();
+    explain::derived_features(model).into_iter().map(|feature| (named(feature.columns), feature.kind)).collect()
 }

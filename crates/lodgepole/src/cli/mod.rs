@@ -1,6 +1,7 @@
 //! The command line. Results go to standard output, and everything else to standard error.
 
 mod eval;
+mod explain;
 mod export;
 mod failure;
 mod input;
@@ -12,6 +13,7 @@ mod pack;
 mod params;
 mod predict;
 mod progress;
+mod report;
 mod text;
 mod train;
 
@@ -21,6 +23,7 @@ use std::panic::{self, AssertUnwindSafe};
 use clap::Parser;
 use clap::error::ErrorKind;
 use failure::{Failure, Result};
+pub(crate) use text::{count, grouped, printable, some_of};
 
 /// Gradient-boosted trees for tables.
 #[derive(Parser)]
@@ -34,6 +37,8 @@ enum Command {
     Inspect(inspect::Inspect),
     Pack(pack::Pack),
     Export(export::Export),
+    Explain(explain::Explain),
+    Report(report::Report),
 }
 
 /// Runs a command line, whose first argument is the program's name, and returns the exit code: 0 for success, 1 for
@@ -63,6 +68,8 @@ fn dispatch(args: Vec<OsString>) -> Result<()> {
         Ok(Command::Inspect(command)) => command.run(),
         Ok(Command::Pack(command)) => command.run(),
         Ok(Command::Export(command)) => command.run(),
+        Ok(Command::Explain(command)) => command.run(),
+        Ok(Command::Report(command)) => command.run(),
         Err(request) if !request.use_stderr() => output::unless_closed(request.print()),
         Err(error) if error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
             output::unless_closed(error.print())?;

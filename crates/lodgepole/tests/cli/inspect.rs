@@ -30,6 +30,26 @@ fn text_lists_the_most_important_column_first() {
 }
 
 #[test]
+fn importance_is_split_into_what_raises_and_what_lowers() {
+    let sandbox = Sandbox::new();
+    let line = |row: usize| (row % 8, row / 8 % 6);
+    sandbox.write(
+        "d.csv",
+        table("up,down,y", |row| format!("{},{},{}.5", line(row).0, line(row).1, 9 + line(row).0 - line(row).1)),
+    );
+    sandbox.train("d.csv --target y --n-estimators 8 --max-leaves 2");
+    let [up, down] = [0, 1].map(|at| sandbox.json("inspect m.lpm --json")["columns"][at].clone());
+    assert_eq!([&up["lowers"], &down["raises"]], [&json!([0.0]); 2]);
+    assert!(up["raises"][0].as_f64() > Some(0.5) && down["lowers"][0].as_f64() > Some(0.05));
+    assert_eq!(up["splits"].as_f64().unwrap() + down["splits"].as_f64().unwrap(), 8.0);
+    assert_has(&sandbox.ok("inspect m.lpm").stdout, &["-0.0%  ++++", "+0.0%", "+ raises the prediction"]);
+
+    sandbox.write("c.csv", table("x,y", |row| format!("{},{}", row % 3, ["low", "mid", "top"][row % 3])));
+    sandbox.train("c.csv --target y --n-estimators 2");
+    assert_has(&sandbox.ok("inspect m.lpm").stdout, &["low  raised by\n       lowered by  x", "top  raised by   x"]);
+}
+
+#[test]
 fn control_characters_are_never_shown_as_they_are() {
     let sandbox = Sandbox::new();
     let labels = ["red\x1b[31m", "csi\u{9b}"];

@@ -5,7 +5,7 @@ use crate::sandbox::{Sandbox, assert_has};
 #[test]
 fn help_and_version_go_to_standard_output() {
     let sandbox = Sandbox::new();
-    assert_has(&sandbox.ok("--help").stdout, &["train", "predict", "eval", "inspect"]);
+    assert_has(&sandbox.ok("--help").stdout, &["train", "predict", "eval", "inspect", "explain", "report"]);
     assert_eq!(sandbox.ok("--version").stdout, format!("lodgepole {}\n", env!("CARGO_PKG_VERSION")));
     sandbox.fails("", 2, &["command"]);
 }
