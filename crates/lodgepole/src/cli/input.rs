@@ -124,7 +124,7 @@ pub fn labelled<'a>(examples: Examples<'a>, drop: bool, path: &Path) -> Result<E
     match examples.labelled() {
         (_, Some(unlabelled)) if !drop => {
             let advice = "give every row a label, or leave such rows out with --drop-missing-target";
-            Err(Failure::table(path, &format!("{unlabelled}: {advice}")))
+            Err(Failure::table(path, format!("{unlabelled}: {advice}")))
         }
         (examples, _) => Ok(examples),
     }
