@@ -123,8 +123,9 @@ impl Schema {
         self.origin.as_ref()?.coding(input).filter(|coding| !coding.named)
     }
 
-    /// Whether the maker would have recorded a table's column under an input's name, though the two differ.
+    /// Whether the maker would have recorded a table's column under an input's name.
     pub fn respells(&self, column: &str, input: &str) -> bool {
-        self.maker() == Some(Maker::LightGBM) && column.contains(' ') && column.replace(' ', "_") == input
+        let written = column.bytes().map(|byte| if byte == b' ' { b'_' } else { byte });
+        self.maker() == Some(Maker::LightGBM) && written.eq(input.bytes())
     }
 }

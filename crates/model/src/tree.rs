@@ -26,6 +26,13 @@ pub enum Missing {
     RightWithZero,
 }
 
+impl Missing {
+    /// Whether zeros go where missing values do.
+    pub fn takes_zero(self) -> bool {
+        matches!(self, Self::LeftWithZero | Self::RightWithZero)
+    }
+}
+
 /// The question that an inner node asks.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Split {
@@ -44,7 +51,7 @@ pub struct Split {
 impl Split {
     /// Whether a row with this value of the feature goes left.
     pub fn goes_left(&self, value: f64) -> bool {
-        let zero_is_missing = matches!(self.missing, Missing::LeftWithZero | Missing::RightWithZero);
+        let zero_is_missing = self.missing.takes_zero();
         if value.is_nan() || (zero_is_missing && value == 0.0) {
             return matches!(self.missing, Missing::Left | Missing::LeftWithZero);
         }

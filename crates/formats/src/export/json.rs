@@ -1,8 +1,6 @@
 //! The whole model as JSON, laid out as `docs/import-export.md` describes.
 
-use lodgepole_model::{
-    Booster, Classes, Condition, Derived, InputKind, LevelTable, Missing, Model, Node, Target, Tree, Value,
-};
+use lodgepole_model::{Booster, Classes, Condition, Derived, InputKind, LevelTable, Model, Node, Target, Tree, Value};
 use serde_json::{Value as Json, json};
 
 use super::join;
@@ -105,7 +103,7 @@ fn node(node: &Node) -> Json {
         Condition::OneOf(levels) => json["one_of"] = json!(levels),
     }
     json["missing"] = json!(if split.goes_left(f64::NAN) { "left" } else { "right" });
-    if matches!(split.missing, Missing::LeftWithZero | Missing::RightWithZero) {
+    if split.missing.takes_zero() {
         json["zero_is_missing"] = json!(true);
     }
     (json["left"], json["right"], json["gain"]) = (json!(split.left), json!(split.left + 1), json!(split.gain));

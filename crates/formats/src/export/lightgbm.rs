@@ -1,6 +1,6 @@
 //! LightGBM's text model, on the features that [`transform`](crate::transform) gives.
 
-use lodgepole_model::{Condition, Missing, Model, Node, Objective, Split, Tree};
+use lodgepole_model::{Condition, Model, Node, Objective, Split, Tree};
 use serde_json::{Value, json};
 
 use super::program::Link;
@@ -174,7 +174,7 @@ impl Sets {
     fn test(&mut self, split: &Split, codes: &[u32]) -> Test {
         let (mut children, missing_left) = ([split.left as usize, split.left as usize + 1], split.goes_left(f64::NAN));
         if let (Condition::AtMost(threshold), []) = (&split.condition, codes) {
-            let with_zero = matches!(split.missing, Missing::LeftWithZero | Missing::RightWithZero);
+            let with_zero = split.missing.takes_zero();
             let missing = if with_zero { ZERO_IS_MISSING } else { NAN_IS_MISSING };
             let decision = missing | if missing_left { DEFAULT_LEFT } else { 0 };
             return Test { threshold: format!("{threshold:?}"), decision, children };

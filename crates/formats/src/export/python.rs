@@ -1,6 +1,6 @@
 //! One Python file. Its data is JSON in a string, which loads many times faster than literals compile.
 
-use lodgepole_model::{Classes, Condition, Missing, Node};
+use lodgepole_model::{Classes, Condition, Node};
 
 use super::program::{Program, Reading, Slot, Spelling, Step};
 use super::{Exported, fill, join, wrapped};
@@ -63,7 +63,7 @@ fn node(node: &Node) -> String {
         Condition::AtMost(threshold) => number(*threshold),
         Condition::OneOf(set) => list(set.iter().map(u32::to_string)),
     };
-    let zero_is_missing = u8::from(matches!(split.missing, Missing::LeftWithZero | Missing::RightWithZero));
+    let zero_is_missing = u8::from(split.missing.takes_zero());
     format!("[{}, {test}, {}, {}, {zero_is_missing}]", split.feature.0, split.left, u8::from(split.goes_left(f64::NAN)))
 }
 

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lodgepole_model::{Condition, Missing, Split, Tree};
+use lodgepole_model::{Condition, Split, Tree};
 
 use super::graph::Builder;
 use super::proto::{Attribute, DOUBLE, Tensor, UINT8};
@@ -41,7 +41,7 @@ fn is_set(split: &Split) -> bool {
 
 /// The slot that a threshold tests, and whether its zeros are missing.
 fn reading(split: &Split) -> (usize, bool) {
-    (split.feature.index(), matches!(split.missing, Missing::LeftWithZero | Missing::RightWithZero))
+    (split.feature.index(), split.missing.takes_zero())
 }
 
 /// The matrix that some trees read, and the column in it for each of their splits in turn.

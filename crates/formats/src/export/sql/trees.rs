@@ -1,19 +1,20 @@
 //! Trees as `CASE` expressions that nest little, for SQLite parses only a hundred levels and evaluates a thousand.
 
-use lodgepole_model::{Condition, Missing, Split, Tree};
+use lodgepole_model::{Condition, Split, Tree};
 
 use super::number;
 use crate::export::join;
 
-/// How many terms are added within one pair of brackets.
-const GROUP: usize = 32;
+/// How many terms are added within one pair of brackets. More would slow DuckDB's planner, and fewer would nest deeper.
+const GROUP: usize = 4;
 
 pub(super) fn sum(base: f64, trees: &[Tree]) -> String {
     let mut terms: Vec<_> = std::iter::once(number(base)).chain(trees.iter().map(expression)).collect();
     while terms.len() > 1 {
         terms = terms.chunks(GROUP).map(|group| format!("({})", group.join("\n        + "))).collect();
     }
-    terms.concat()
+    // The condition always holds. It keeps DuckDB from searching the sum for repeated parts, which can take minutes.
+    format!("CASE WHEN lodgepole_row > 0 THEN {} END", terms.concat())
 }
 
 fn expression(tree: &Tree) -> String {
@@ -43,7 +44,7 @@ fn case(tree: &Tree, leaves: &[usize], mut at: usize) -> String {
 /// What is true of just the rows that go left, or of just those that go right.
 fn condition(split: &Split, left: bool) -> String {
     let mut cell = format!("v{}", split.feature.0);
-    if matches!(split.missing, Missing::LeftWithZero | Missing::RightWithZero) {
+    if split.missing.takes_zero() {
         cell = format!("nullif({cell}, 0)");
     }
     let pick = |if_left, if_right| if left { if_left } else { if_right };
