@@ -90,7 +90,10 @@ def test_xgboost_predicts_as_it_did(labels, params):
     assert imported(booster, "json").to_bytes() == model.to_bytes()
     trees = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]
     rows = around(trees.get("gbtree", trees)["model"]["trees"][0]["split_conditions"])
-    assert_predicts(model, rows, booster.predict(xgb.DMatrix(rows)))
+    expected = booster.predict(xgb.DMatrix(rows))
+    assert_predicts(model, rows, expected)
+    if isinstance(model, lp.Regressor) and expected.ndim == 1:
+        assert model.score(rows, expected) == pytest.approx(1)
 
 
 @pytest.mark.parametrize(
@@ -146,6 +149,7 @@ def test_absent_entries_are_missing_to_xgboost_and_zero_to_lightgbm(layout):
     assert_predicts(model, rows[:1], expected[:1])
     assert_predicts(model, model.transform(rows), expected)
     assert model.evaluate(rows, expected, metrics="rmse").metrics["rmse"] < 1e-5
+    np.testing.assert_allclose(model.contributions(rows).sum(axis=1), expected, atol=1e-5)
     booster = lightgbm(rows, SIGNAL)
     assert_predicts(imported(booster), rows, booster.predict(rows))
 

@@ -230,7 +230,7 @@ class Estimator(Explaining, Exporting, Parameters):
         return "_fitted" in vars(self)
 
     def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()  # type: ignore[misc]  # only scikit-learn calls this
+        tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         tags.input_tags.sparse = True
         tags.target_tags.required = True

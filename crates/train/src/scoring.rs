@@ -38,7 +38,7 @@ pub(crate) fn link(model: &Model, mut margins: Vec<f64>, width: usize, backend: 
         #[inline(always)]
         || match (model.classes().map(|classes| classes.count()), &model.objective) {
             (Some(3..), _) => margins.chunks_mut(width).for_each(softmax),
-            (Some(_), _) => {
+            (Some(_), _) | (_, Objective::LogLoss) => {
                 for margin in &mut margins {
                     *margin = sigmoid(*margin);
                 }

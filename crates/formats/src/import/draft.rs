@@ -13,8 +13,8 @@ use super::{Allowance, Imported};
 pub(super) enum Outcome {
     /// Each is a target of its own.
     Numbers(Objective),
-    /// Together they describe one target, as quantiles do.
-    Several(Objective),
+    /// They are these quantiles of one target.
+    Quantiles(Vec<f64>),
     /// Each is the log odds of a yes-or-no label.
     Binary,
     /// Each is a class's, under a softmax.
@@ -77,7 +77,7 @@ impl Draft {
         let margins = self.base.len();
         let (objective, targets, classes) = match &self.outcome {
             Outcome::Numbers(objective) => (objective.clone(), margins, None),
-            Outcome::Several(objective) => (objective.clone(), 1, None),
+            Outcome::Quantiles(quantiles) => (Objective::Quantile(quantiles.clone()), 1, None),
             Outcome::Binary => (Objective::LogLoss, margins, Some(2)),
             Outcome::Softmax if margins == 1 => return Err("it has only one class".into()),
             Outcome::Softmax => (Objective::LogLoss, 1, Some(margins)),

@@ -80,12 +80,11 @@ fn objective(header: &Fields, trailer: &str) -> Imported<(Outcome, f64)> {
             return Ok((Outcome::Binary, slope.ok_or("its objective lacks the sigmoid's slope")?));
         }
         "multiclass" => return Ok((Outcome::Softmax, 1.0)),
-        "custom" => return Ok((Outcome::Several(Objective::Custom), 1.0)),
         "regression" => Objective::SquaredError,
         "regression_l1" => Objective::AbsoluteError,
         "huber" => setting("alpha").map_or(Objective::Custom, |delta| Objective::Huber { delta }),
         "quantile" => setting("alpha").map_or(Objective::Custom, |alpha| Objective::Quantile(vec![alpha])),
-        "fair" | "mape" => Objective::Custom,
+        "fair" | "mape" | "custom" => Objective::Custom,
         "poisson" => Objective::Poisson,
         "gamma" => Objective::Gamma,
         "tweedie" => Objective::Tweedie { power: setting("tweedie_variance_power").unwrap_or(1.5) },

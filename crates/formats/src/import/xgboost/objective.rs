@@ -47,9 +47,9 @@ fn outcome(loss: &Loss, margins: usize, version: [u32; 2]) -> Imported<Outcome> 
     Ok(Outcome::Numbers(match loss.name.as_str() {
         "binary:logistic" => return Ok(Outcome::Binary),
         "multi:softprob" | "multi:softmax" => return Ok(Outcome::Softmax),
-        "reg:quantileerror" if margins > 1 && version < VERSION_3_4 => return Ok(Outcome::Several(Objective::Custom)),
+        "reg:quantileerror" if margins > 1 && version < VERSION_3_4 => Objective::Custom,
         "reg:quantileerror" => {
-            return Ok(Outcome::Several(Objective::Quantile(setting(&loss.quantile_loss_param, "quantile_alpha")?)));
+            return setting(&loss.quantile_loss_param, "quantile_alpha").map(Outcome::Quantiles);
         }
         "reg:squarederror" | "reg:linear" => Objective::SquaredError,
         "reg:absoluteerror" => Objective::AbsoluteError,
