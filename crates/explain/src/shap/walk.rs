@@ -36,37 +36,30 @@ impl Choice {
 
     #[inline(always)]
     fn of(self, masks: &Masks, lane: usize) -> f64 {
-        let (through, earlier) = (masks.through[lane / 8][lane % 8], masks.earlier[lane / 8][lane % 8]);
-        f64::from_bits(self.0[0] & through ^ self.0[1] & earlier ^ self.0[2])
+        // Nested, because the compiler reorders a flat sum of terms differently in each lane, and then has to shuffle.
+        f64::from_bits((self.0[0] & masks.through[lane] ^ self.0[1]) & masks.earlier[lane] ^ self.0[2])
     }
 }
 
 /// All ones in the lanes whose o is 1, at an edge and at its earlier one.
 struct Masks {
-    through: [[u64; 8]; LANES / 8],
-    earlier: [[u64; 8]; LANES / 8],
+    through: [u64; LANES],
+    earlier: [u64; LANES],
 }
 
 impl Masks {
     #[inline(always)]
     fn new(through: Rows, earlier: Rows) -> Self {
-        let spread = |rows: Rows| [SPREAD.0[usize::from(rows & 0xff)], SPREAD.0[usize::from(rows >> 8)]];
-        Self { through: spread(through), earlier: spread(earlier) }
+        let mut masks = Self { through: [0; LANES], earlier: [0; LANES] };
+        for (rows, words) in [(through, &mut masks.through), (earlier, &mut masks.earlier)] {
+            for (lane, word) in words.iter_mut().enumerate() {
+                // The lane's bit becomes the sign, and the sign fills the word.
+                *word = (i64::from(rows) << (63 - lane) >> 63) as u64;
+            }
+        }
+        masks
     }
 }
-
-/// Each byte's bits as words. Loading them is quicker than what the compiler makes of shifts.
-#[repr(align(64))]
-struct Spread([[u64; 8]; 256]);
-
-static SPREAD: Spread = {
-    let (mut words, mut at) = ([[0; 8]; 256], 0);
-    while at < 256 * 8 {
-        words[at / 8][at % 8] = ((at as u64 / 8) >> (at % 8) & 1).wrapping_neg();
-        at += 1;
-    }
-    Spread(words)
-};
 
 /// What an edge does at one point.
 #[derive(Clone, Copy)]
