@@ -2,6 +2,8 @@
 
 import datetime as dt
 import pickle
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -158,3 +160,31 @@ def test_rounds_and_leaves():
     for rows in (X, X[:1]):
         with pytest.raises(lp.ParameterError, match="rounds"):
             long.predict(rows, rounds=-1)
+
+
+@pytest.mark.parametrize("labels", [[False, True], [-1, 2**60 + 1], ["=no", "yes"]])
+def test_the_command_writes_parquet_with_the_types_that_it_read(tmp_path, labels):
+    X, y = numbers(2)
+    frame = pd.DataFrame(X, columns=["a", "b"])
+    model = lp.Classifier(n_estimators=5).fit(frame, np.array(labels)[(y > np.median(y)).astype(int)])
+    kept = pd.DataFrame(
+        {
+            "hash": np.arange(ROWS, dtype=np.uint64) + np.uint64(2**63 - 9),
+            "id": np.arange(ROWS) - 2**60,
+            "share": np.where(X[:, 0] > 50, np.nan, X[:, 0] / 7),
+            "name": ["=x", None] * (ROWS // 2),
+            "when": pd.date_range("1969-12-31", periods=ROWS, freq="987654321us", tz="Asia/Tokyo", unit="us"),
+        }
+    )
+    model.save(tmp_path / "m.lpm")
+    frame.join(kept).to_parquet(tmp_path / "in.parquet")
+    command = [sys.executable, "-m", "lodgepole", "predict", "m.lpm", "in.parquet", *(f"--keep={x}" for x in kept)]
+    for name in ("out.parquet", "out.csv"):
+        subprocess.run([*command, "-o", name], cwd=tmp_path, check=True)
+    found = pd.read_parquet(tmp_path / "out.parquet")
+    pd.testing.assert_frame_equal(found[list(kept)], kept)
+    assert found["prediction"].tolist() == model.predict(frame).tolist()
+    assert_same(found.iloc[:, -2:].to_numpy(), model.predict_proba(frame))
+    text = pd.read_csv(tmp_path / "out.csv")
+    assert text[["hash", "id"]].equals(kept[["hash", "id"]])
+    assert (pd.to_datetime(text["when"], format="ISO8601") == kept["when"]).all()

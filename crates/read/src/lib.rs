@@ -32,6 +32,7 @@ pub use error::ReadError;
 pub use expected::{expecting, expecting_like};
 pub use input::files_of;
 pub use options::{ReadOptions, matches};
+pub use text::missing_words;
 
 /// Reads delimited text, LibSVM, Parquet, Arrow IPC or xlsx, told apart by content and perhaps compressed.
 ///

@@ -1,6 +1,6 @@
 //! Warnings about categories. Levels are matched exactly, so a slip of spelling changes a result without failing.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use super::text::count;
@@ -23,23 +23,46 @@ pub fn warn_of_lookalikes(model: &Model) {
 
 /// Says how many rows of each column have a level that the model never saw.
 pub fn warn_of_unknown(model: &Model, table: &Table, path: &Path) {
-    // A table that does not fit the model is reported when it is predicted.
-    let Ok(bound) = model.schema.bind_binned(table, |_, _| true) else { return };
-    let inputs = model.schema.inputs.iter().zip(model.feature_names()).zip(bound);
-    for ((_, name), positions) in inputs.filter(|((input, _), _)| matches!(input.kind, InputKind::Category { .. })) {
-        let Ok(at) = table.position(&name) else { continue };
-        let column = &table.columns()[at];
-        let (cells, mut known) = (column.to_vec(), vec![0.0; table.rows()]);
-        positions.read(0, &mut known);
-        let mut unknown = (0..cells.len()).filter(|&row| known[row].is_nan() && !cells[row].is_nan());
-        let Some(first) = unknown.next() else { continue };
-        let example = match &column.kind {
-            Kind::Text(words) => words[cells[first] as usize].clone(),
-            _ => level_text(cells[first], column.values.integer(first)),
+    let mut unknown = UnknownLevels::default();
+    unknown.count(model, table);
+    unknown.warn(model, path);
+}
+
+/// For each input that has had a level that the model never saw, the first one and the number of such rows.
+#[derive(Default)]
+pub struct UnknownLevels(BTreeMap<usize, (String, usize)>);
+
+impl UnknownLevels {
+    /// Takes in more rows.
+    pub fn count(&mut self, model: &Model, table: &Table) {
+        let (schema, columns) = (&model.schema, table.columns());
+        let is_category = |input: &usize| matches!(schema.inputs[*input].kind, InputKind::Category { .. });
+        let names = Vec::from_iter(columns.iter().map(|column| column.name.as_deref()));
+        // A table that does not fit the model is reported when it is predicted.
+        let (Ok(bound), Ok(positions)) = (schema.bind_binned(table, |_, _| true), schema.positions(&names)) else {
+            return;
         };
-        let (file, rows) = (input::name(path), count(1 + unknown.count(), "row"));
-        output::warn(&format!(
-            "{file}: column {name:?} has an unknown level, such as {example:?}, in {rows}: read as missing"
-        ));
+        for input in (0..schema.inputs.len()).filter(is_category) {
+            let column = &columns[positions[input]];
+            let (cells, mut known) = (column.to_vec(), vec![0.0; table.rows()]);
+            bound[input].read(0, &mut known);
+            let mut unknown = (0..cells.len()).filter(|&row| known[row].is_nan() && !cells[row].is_nan());
+            let Some(first) = unknown.next() else { continue };
+            let example = match &column.kind {
+                Kind::Text(words) => words[cells[first] as usize].clone(),
+                _ => level_text(cells[first], column.values.integer(first)),
+            };
+            self.0.entry(input).or_insert((example, 0)).1 += 1 + unknown.count();
+        }
+    }
+
+    pub fn warn(&self, model: &Model, path: &Path) {
+        let (file, names) = (input::name(path), model.feature_names());
+        for (&input, (example, rows)) in &self.0 {
+            let (name, rows) = (&names[input], count(*rows, "row"));
+            output::warn(&format!(
+                "{file}: column {name:?} has an unknown level, such as {example:?}, in {rows}: read as missing"
+            ));
+        }
     }
 }

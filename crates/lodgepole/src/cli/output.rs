@@ -46,6 +46,7 @@ impl Destination {
         matches!(self, Self::StandardOutput) && io::IsTerminal::is_terminal(&io::stdout())
     }
 
+    /// The content may fail for a reason of its own, with an error that holds a [`Failure`].
     pub fn write(&self, content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
         match self {
             Self::StandardOutput => {
@@ -73,6 +74,10 @@ fn identity(path: &Path) -> Option<Handle> {
 }
 
 fn unwritable(path: &Path, error: io::Error) -> Failure {
+    let error = match error.downcast::<Failure>() {
+        Ok(failure) => return failure,
+        Err(error) => error,
+    };
     match error.kind() {
         io::ErrorKind::NotFound => Failure::file(path, "cannot be written, as its folder does not exist: create it"),
         _ => Failure::file(path, format_args!("cannot be written: {error}")),

@@ -140,3 +140,48 @@ fn unknown_levels_are_missing_and_counted_in_a_warning() {
     let rows = sandbox.csv("predict m.lpm k.csv").1;
     assert!(rows[1] == rows[2] && rows[1] != rows[0]);
 }
+
+#[test]
+fn rounds_are_limited_and_leaves_are_the_trees_own() {
+    let sandbox = Sandbox::new();
+    sandbox.train("n.csv --target y --exclude z,part --n-estimators 2 --learning-rate 0.3");
+    let short = sandbox.ok("predict m.lpm n.csv").stdout;
+    let model = sandbox.train("n.csv --target y --exclude z,part --n-estimators 5 --learning-rate 0.3");
+    assert_eq!(sandbox.ok("predict m.lpm n.csv --rounds 2").stdout, short);
+    let (header, rows) = sandbox.csv("predict m.lpm n.csv --leaves --rounds 2 --keep x");
+    assert_eq!((header.as_str(), rows.len()), ("x,leaf_0,leaf_1", 240));
+    for row in rows {
+        let leaves = model.boosters[0].trees[..2].iter().map(|tree| tree.leaf(|_| row[0].parse().unwrap()).to_string());
+        assert_eq!(row[1..], leaves.collect::<Vec<_>>());
+    }
+    sandbox.fails("predict m.lpm n.csv --leaves --rounds 0", 1, &["no trees"]);
+}
+
+#[test]
+fn kept_columns_are_written_as_they_were() {
+    let sandbox = Sandbox::new();
+    sandbox.train("n.csv --target y --exclude z,part --n-estimators 2");
+    sandbox.write("k.csv", "x,id,y,prediction\n1,007,1.50,a\n2,NA,-3,a\n3,,=A1,a\n4,9007199254740993,1e3,a\n");
+    let (header, rows) = sandbox.csv("predict m.lpm k.csv --keep id --keep y");
+    assert_eq!(header, "id,y,prediction");
+    let kept: Vec<_> = rows.iter().map(|row| row[..2].join(" ")).collect();
+    assert_eq!(kept, ["007 1.50", "NA -3", " '=A1", "9007199254740993 1e3"]);
+    assert_eq!(sandbox.csv("predict m.lpm k.csv --keep y --raw").1[2][0], "=A1");
+    sandbox.fails("predict m.lpm k.csv --keep key", 1, &["k.csv", "--keep", "\"key\""]);
+    sandbox.fails("predict m.lpm k.csv --keep prediction", 2, &["two columns", "\"prediction\""]);
+}
+
+#[test]
+fn a_long_output_comes_in_parts_and_a_late_failure_spares_the_old_file() {
+    let sandbox = Sandbox::new();
+    sandbox.train("n.csv --target y --exclude part --offset z --n-estimators 700 --max-leaves 2");
+    sandbox.write("long.csv", format!("x,z\n{}", "1,0\n9,0\n".repeat(1600)));
+    let printed = sandbox.ok("predict m.lpm long.csv --leaves").stdout;
+    let lines: Vec<_> = printed.lines().skip(1).collect();
+    assert!(lines[0] != lines[1] && lines == lines[..2].repeat(1600));
+
+    sandbox.write("long.csv", format!("x,z\n{}2,\n", "1,0\n".repeat(3000)));
+    sandbox.write("out.csv", "old");
+    sandbox.fails("predict m.lpm long.csv -o out.csv", 1, &["long.csv", "row 3000"]);
+    assert_eq!(sandbox.bytes("out.csv"), b"old");
+}

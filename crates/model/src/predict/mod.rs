@@ -50,6 +50,18 @@ pub enum PredictError {
     OffsetValue { row: usize, value: f64 },
 }
 
+impl PredictError {
+    /// The same error in a table that has so many more rows before those that were predicted.
+    pub fn after_rows(mut self, earlier: usize) -> Self {
+        if let Self::OffsetValue { row, .. }
+        | Self::Bind(BindError::Cell { row, .. } | BindError::Ambiguous { row, .. }) = &mut self
+        {
+            *row += earlier;
+        }
+        self
+    }
+}
+
 /// What a prediction may be given besides its table.
 #[derive(Clone, Default)]
 pub struct PredictOptions<'a> {
