@@ -148,7 +148,7 @@ def _meaning(cell_type: type) -> str:
     return next((meaning for meaning, types in meanings.items() if issubclass(cell_type, types)), "other")
 
 
-def is_cell(value: object) -> bool:
+def is_cell(value: Any) -> bool:
     """Whether an object is one cell, and not a column of them."""
     return _meaning(value.__class__) != "other"
 
