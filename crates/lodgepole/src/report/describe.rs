@@ -102,9 +102,9 @@ pub struct Overview {
 }
 
 impl Overview {
-    pub fn new(model: &Model) -> Self {
-        let (importance, names) = (model.importance(), model.feature_names());
-        let leaders = descending(&importance).into_iter().take(3).filter(|&at| importance[at] > 0.0);
+    pub fn new(model: &Model, importance: &[f64]) -> Self {
+        let names = model.feature_names();
+        let leaders = descending(importance).into_iter().take(3).filter(|&at| importance[at] > 0.0);
         let trees = model.boosters.iter().map(|booster| booster.trees.len()).sum();
         let mut facts =
             vec![capitalised(task(model)), format!("Objective: {}", model.objective.name()), count(trees, "tree")];

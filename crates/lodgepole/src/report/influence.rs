@@ -60,20 +60,23 @@ pub fn gain(model: &Model, most: usize) -> Bars {
 }
 
 /// The mean size of each column's SHAP values, over a sample of rows and all margins.
-pub fn shap<'a>(
+pub fn effects<'a>(
     predictor: &Predictor,
     table: &Table<'a>,
-    most: usize,
     options: &PredictOptions<'a>,
-) -> Result<Bars, ExplainError> {
+) -> Result<Vec<f64>, ExplainError> {
     let model = predictor.model();
     let rows = MOST_SHAP_VALUES.div_ceil(model.outputs() * model.schema.inputs.len()).min(ROWS_FOR_SHAP);
     let (table, options) = explain::sample(predictor, table, rows, options)?;
     let values = explain::contributions(predictor, &table, &options)?;
     let margins = values.values.chunks(model.schema.inputs.len() + 1);
     let mean = |at: usize| margins.clone().map(|margin| margin[at].abs()).sum::<f64>() / margins.len() as f64;
-    let parts = (0..model.schema.inputs.len()).map(|at| vec![("plain", mean(at))]).collect();
-    Ok(Bars { subject: Some(margin_unit(model).into()), ..Bars::new(model, parts, Unit::Plain, most) })
+    Ok((0..model.schema.inputs.len()).map(mean).collect())
+}
+
+pub fn effect_bars(model: &Model, effects: &[f64], most: usize) -> Bars {
+    let parts = effects.iter().map(|&effect| vec![("plain", effect)]).collect();
+    Bars { subject: Some(margin_unit(model).into()), ..Bars::new(model, parts, Unit::Plain, most) }
 }
 
 #[derive(Serialize)]
@@ -115,12 +118,13 @@ pub struct Panels {
 pub fn dependence_charts(
     predictor: &Predictor,
     table: Option<&Table>,
+    importance: &[f64],
     options: &PredictOptions,
 ) -> Result<Panels, ExplainError> {
     let (model, settings) = (predictor.model(), DependenceOptions::default());
-    let (importance, names) = (model.importance(), model.feature_names());
+    let names = model.feature_names();
     let mut found = Vec::new();
-    for column in descending(&importance).into_iter().filter(|&at| importance[at] > 0.0).take(DEPENDENCE_CHARTS) {
+    for column in descending(importance).into_iter().filter(|&at| importance[at] > 0.0).take(DEPENDENCE_CHARTS) {
         let dependence = match table {
             Some(table) => explain::dependence(predictor, table, column, settings, options)?,
             None => dependence_in_trees(model, column, settings, &options.interrupt)?,

@@ -72,17 +72,20 @@ pub fn page(
     let options = PredictOptions { offsets, ..options.clone() };
     let table = examples.map(|examples| &examples.features);
     let labelled = examples.filter(|examples| !examples.targets.is_empty());
+    let effects = table.map(|table| influence::effects(predictor, table, &options)).transpose()?;
+    // Gain overrates a column with many levels, so where there are rows their SHAP values choose what to feature.
+    let importance = effects.clone().unwrap_or_else(|| model.importance());
     let values = context! {
         title => title.map_or_else(|| describe::title(model), String::from),
         version => env!("CARGO_PKG_VERSION"),
-        model => describe::Overview::new(model),
+        model => describe::Overview::new(model, &importance),
         has_rows => table.is_some(),
         quality => labelled.map(|examples| Quality::new(predictor, examples, &options)).transpose()?,
         held_out => curves::held_out(model),
         held_out_errors => numbers::held_out_errors(model),
         gain => influence::gain(model, COLUMNS_ON_THE_PAGE),
-        shap => table.map(|table| influence::shap(predictor, table, COLUMNS_ON_THE_PAGE, &options)).transpose()?,
-        dependence => influence::dependence_charts(predictor, table, &options)?,
+        shap => effects.map(|effects| influence::effect_bars(model, &effects, COLUMNS_ON_THE_PAGE)),
+        dependence => influence::dependence_charts(predictor, table, &importance, &options)?,
         curves => curves::charts(model),
         columns => describe::columns(model),
         boosters => describe::boosters(model),
@@ -95,7 +98,7 @@ pub fn page(
 pub fn notebook(model: &Model) -> Result<String, ReportError> {
     let values = context! {
         title => describe::title(model),
-        model => describe::Overview::new(model),
+        model => describe::Overview::new(model, &model.importance()),
         held_out => curves::held_out(model),
         gain => influence::gain(model, COLUMNS_IN_A_NOTEBOOK),
     };
