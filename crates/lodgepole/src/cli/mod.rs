@@ -1,7 +1,6 @@
 //! The command line. Results go to standard output, and everything else to standard error.
 
 mod eval;
-mod explain;
 mod export;
 mod failure;
 mod input;
@@ -37,7 +36,6 @@ enum Command {
     Inspect(inspect::Inspect),
     Pack(pack::Pack),
     Export(export::Export),
-    Explain(explain::Explain),
     Report(report::Report),
 }
 
@@ -68,7 +66,6 @@ fn dispatch(args: Vec<OsString>) -> Result<()> {
         Ok(Command::Inspect(command)) => command.run(),
         Ok(Command::Pack(command)) => command.run(),
         Ok(Command::Export(command)) => command.run(),
-        Ok(Command::Explain(command)) => command.run(),
         Ok(Command::Report(command)) => command.run(),
         Err(request) if !request.use_stderr() => output::unless_closed(request.print()),
         Err(error) if error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {

@@ -1,7 +1,7 @@
 //! Runs the real `lodgepole` binary on temporary files.
 
+mod contributions;
 mod eval;
-mod explain;
 mod files;
 mod inspect;
 mod pack;

@@ -5,7 +5,7 @@ use crate::sandbox::{Sandbox, assert_has};
 #[test]
 fn help_and_version_go_to_standard_output() {
     let sandbox = Sandbox::new();
-    assert_has(&sandbox.ok("--help").stdout, &["train", "predict", "eval", "inspect", "explain", "report"]);
+    assert_has(&sandbox.ok("--help").stdout, &["train", "predict", "eval", "inspect", "report"]);
     assert_eq!(sandbox.ok("--version").stdout, format!("lodgepole {}\n", env!("CARGO_PKG_VERSION")));
     sandbox.fails("", 2, &["command"]);
 }
@@ -27,7 +27,7 @@ fn every_parameter_has_a_flag_that_reaches_it() {
 fn the_reference_page_has_every_other_flag() {
     let sandbox = Sandbox::new();
     let page = include_str!("../../../../docs/command-line.md");
-    for command in ["train", "predict", "eval", "inspect"] {
+    for command in ["train", "predict", "eval", "inspect", "report"] {
         let help = sandbox.ok(&format!("{command} --help")).stdout;
         let words = help.split("Parameters:").next().unwrap().split_whitespace();
         assert_has(page, &words.filter(|word| word.starts_with("--")).collect::<Vec<_>>());

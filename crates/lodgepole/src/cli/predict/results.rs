@@ -3,7 +3,7 @@
 //! Every name begins with a word of ours, so that scripts can find the columns whatever the labels are.
 
 use super::{Field, Numbers};
-use crate::model::Objective;
+use crate::explain::{ExplainError, contributions, prediction_names};
 use crate::{
     Classes, Column, Examples, Kind, Leaves, Model, PredictOptions, Predictions, Predictor, TrainError, Values,
     predict_interval,
@@ -17,6 +17,9 @@ pub struct Results {
     /// Write the leaf that each tree gives the row instead of predictions
     #[arg(long, conflicts_with_all = ["margins", "offset"])]
     leaves: bool,
+    /// Write each column's contribution to the margin (SHAP values) instead of predictions
+    #[arg(long, conflicts_with_all = ["margins", "leaves", "interval"])]
+    contributions: bool,
     /// Use only each booster's first rounds
     #[arg(long, value_name = "COUNT")]
     rounds: Option<usize>,
@@ -55,8 +58,16 @@ impl Results {
             let Leaves { nodes, width } = predictor.leaves(table, &options)?;
             return Ok(spread(&nodes, (0..width).map(|tree| format!("leaf_{tree}")).collect(), Numbers::Signed));
         }
+        let margins = if model.outputs() == 1 { &targets } else { &values };
+        if self.contributions {
+            let values = contributions(predictor, table, &options).map_err(|error| match error {
+                ExplainError::Predict(error) => error.into(),
+                error => TrainError::Input(error.to_string()),
+            })?;
+            return Ok(spread(&values.values, contribution_names(model, margins), Numbers::Real));
+        }
         if self.margins {
-            let names = named("margin", if model.outputs() == 1 { &targets } else { &values });
+            let names = named("margin", margins);
             return Ok(spread(&predictor.margins(table, &options)?.values, names, Numbers::Real));
         }
         let predictions = predictor.predict(table, &options)?;
@@ -121,6 +132,14 @@ fn named(word: &str, suffixes: &[String]) -> Vec<String> {
     suffixes.iter().map(|suffix| format!("{word}{suffix}")).collect()
 }
 
+/// For each margin, a name for each input column and then one for the base value.
+fn contribution_names(model: &Model, margins: &[String]) -> Vec<String> {
+    let columns = model.feature_names();
+    let of_margin =
+        |margin| [named(&format!("contribution{margin}_"), &columns), vec![format!("base{margin}")]].concat();
+    margins.iter().flat_map(of_margin).collect()
+}
+
 /// What tells one target's columns from another's.
 fn target_suffixes(model: &Model) -> Vec<String> {
     let names = model.targets.iter().enumerate().map(|(at, target)| target.name.clone().unwrap_or(at.to_string()));
@@ -129,12 +148,6 @@ fn target_suffixes(model: &Model) -> Vec<String> {
 
 /// What tells each of a row's predictions from the others.
 fn value_suffixes(model: &Model) -> Vec<String> {
-    let targets = target_suffixes(model);
-    match (&model.objective, model.classes()) {
-        (Objective::Quantile(levels), _) if levels.len() > 1 => {
-            targets.iter().flat_map(|target| levels.iter().map(move |level| format!("{target}_q{level}"))).collect()
-        }
-        (_, Some(classes)) if targets.len() == 1 => named("_", &classes.names()),
-        _ => targets,
-    }
+    let names = prediction_names(model);
+    if names.len() == 1 { vec![String::new()] } else { named("_", &names) }
 }
