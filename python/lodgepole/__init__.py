@@ -3,7 +3,15 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from lodgepole._errors import DataError, DataTypeError, DataWarning, LodgepoleError, ModelFileError, ParameterError
+from lodgepole._errors import (
+    DataError,
+    DataTypeError,
+    DataWarning,
+    LodgepoleError,
+    ModelFileError,
+    ParameterError,
+    WorkerError,
+)
 from lodgepole._native import __version__
 
 if TYPE_CHECKING:
@@ -37,6 +45,7 @@ __all__ = [
     "Ranker",
     "Regressor",
     "Round",
+    "WorkerError",
     "__version__",
     "cv",
     "load",

@@ -21,5 +21,9 @@ class ModelFileError(LodgepoleError, ValueError):
     """A file is not a model, is damaged, or is from a later version."""
 
 
+class WorkerError(LodgepoleError):
+    """A worker cannot be reached, refuses the job, or was lost. The message names it."""
+
+
 class DataWarning(UserWarning):
     """A column may not belong in a training table: it looks like an id, is constant, or gives the target away."""

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from lodgepole import _job, _native, _tables
+from lodgepole import _job, _native, _tables, _workers
 from lodgepole._base import DEFAULTS, NotFittedError
 from lodgepole._errors import DataError
 from lodgepole._explaining import Explaining
@@ -32,6 +32,9 @@ class Estimator(Explaining, Exporting, Parameters):
     best_score_: dict[str, dict[str, float]]
     """The metrics of those predictions, or else of the model on the last evaluation set."""
 
+    cluster_summary_: dict[str, Any] | None
+    """The layout, times and traffic of the workers that trained it, if any did."""
+
     def set_params(self, **params: Any) -> Self:
         """Changes some settings."""
         _native.check_names([name for name in params if name not in self.get_params(deep=False)])
@@ -51,6 +54,9 @@ class Estimator(Explaining, Exporting, Parameters):
         time: Data = None,
         init_model: "Estimator | Path | None" = None,
         callbacks: Sequence[Callback] = (),
+        workers: _workers.Workers = None,
+        token_file: Path | None = None,
+        layout: str | None = None,
     ) -> Self:
         """Trains a model.
 
@@ -71,6 +77,9 @@ class Estimator(Explaining, Exporting, Parameters):
         time : validation is on rows that are later than those trained on
         init_model : a fitted estimator or a model file to continue from
         callbacks : functions that are given a `Round` after each round, and return true to stop
+        workers : the addresses of running workers, a number of local ones to start, or a `lodgepole.cluster.Cluster`
+            They are sent the rows, and give the model that this process would.
+        token_file, layout : the file that holds their secret, and how to divide the table among them
         """
         features = _tables.table(X)
         job = _job.Job(
@@ -81,7 +90,10 @@ class Estimator(Explaining, Exporting, Parameters):
             init=native_model(init_model),
             callbacks=callbacks,
         )
-        self._adopt(*_native.fit(job), y)
+        with _workers.acquired(workers, job.params, callbacks, token_file=token_file, layout=layout) as coordinator:
+            fitted, summary = _workers.fit(job, coordinator)
+        self._adopt(*fitted, y)
+        self.cluster_summary_ = summary
         self._has_plain_labels = init_model is None
         return self
 
@@ -92,7 +104,7 @@ class Estimator(Explaining, Exporting, Parameters):
         self, model: _native.Model, out_of_fold: Floats | None, scores: list[tuple[str, str, float]], y: Data = None
     ) -> None:
         """Becomes the estimator of a trained model."""
-        self._fitted = model
+        self._fitted, self.cluster_summary_ = model, None
         self.oof_predictions_ = None if out_of_fold is None else _job.squeezed(out_of_fold)
         self.best_score_ = _job.by_rows_and_metric(scores)
 

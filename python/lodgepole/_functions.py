@@ -4,9 +4,9 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from lodgepole import _job, _native, _tables
+from lodgepole import _job, _native, _tables, _workers
 from lodgepole._base import DEFAULTS
-from lodgepole._errors import DataWarning
+from lodgepole._errors import DataWarning, ParameterError
 from lodgepole._estimator import Estimator, native_model
 from lodgepole._native import Column, Examples
 from lodgepole._tasks import ESTIMATORS, Classifier, Ranker, Regressor, labels_like
@@ -35,6 +35,10 @@ def train(
     task: Task | None = None,
     init_model: Estimator | Path | None = None,
     callbacks: Sequence[Callback] = (),
+    workers: _workers.Workers = None,
+    token_file: Path | None = None,
+    layout: str | None = None,
+    data_on_workers: bool = False,
     **params: Any,
 ) -> Classifier | Regressor | Ranker:
     """Trains on one table, as `lodgepole train` does, and returns the estimator that fits the task.
@@ -55,7 +59,9 @@ def train(
     drop_missing_target : leaves out rows whose target is missing, which are otherwise an error
     eval_set : a file or table like `data` to score after each round, or a list of them
     task : unset, it follows from the objective, or else from the target and whether there are queries
-    init_model, callbacks : as in `fit`
+    init_model, callbacks, workers, token_file, layout : as in `fit`
+    data_on_workers : `data` is a path in the workers' data directory, and each reads its own share
+        No row comes here, and so there are no `oof_predictions_`.
     **params : the estimators' parameters
     """
     _native.check_names(list(params))
@@ -63,32 +69,41 @@ def train(
     roles = (weight, offset, query, fold, group, time)
     required = targets + [name for name in roles if name is not None]
     reading = {name: params.get(name) for name in ("n_jobs", "categorical_features", "max_bin", "memory_limit")}
-    if _tables.is_path(data):
-        needed = targets if drop_missing_target else []
-        columns = _native.open_for_training(data, reading, targets, roles, patterns, init, needed)
-    else:
-        columns = _tables.table(data, _tables.excluding(patterns))
-    examples = Examples.from_table(columns, targets, *roles)
-    used = {column.name for column in columns}
+    needed = targets if drop_missing_target else []
 
     def scored(source: Data) -> Examples:
         other: list[Column]
         if _tables.is_path(source):
             other = _native.read(source, reading, required, like=examples)
         else:
+            used = {column.name for column in columns}
             other = _tables.table(source, lambda names: [at for at, name in enumerate(names) if name in used])
         weighted = any(column.name == weight for column in other)
         return Examples.from_table(other, targets, weight if weighted else None, offset, query, None, None, None)
 
     sources = [] if eval_set is None else eval_set if isinstance(eval_set, list | tuple) else [eval_set]
-    eval_sets = [scored(source).labelled(drop_missing_target) for source in sources]
-    examples = examples.labelled(drop_missing_target)
-    for note in examples.notes():
-        warnings.warn(note, DataWarning, stacklevel=2)
-    job = _job.Job(examples, params, task, eval_sets, positive_class, threshold, init, callbacks)
-    model, out_of_fold, scores = _native.fit(job)
+    settings = {"token_file": token_file, "layout": layout}
+    with _workers.acquired(workers, params, callbacks, not data_on_workers, **settings) as coordinator:
+        remote = []
+        if data_on_workers:
+            if coordinator is None or not _tables.is_path(data):
+                raise ParameterError("data_on_workers needs workers, and a path in their data directory as the data")
+            remote = [coordinator.find_files(data, reading, targets, roles, patterns, init, needed)]
+            columns = remote[0].columns()
+        elif _tables.is_path(data):
+            columns = _native.open_for_training(data, reading, targets, roles, patterns, init, needed)
+        else:
+            columns = _tables.table(data, _tables.excluding(patterns))
+        examples = Examples.from_table(columns, targets, *roles)
+        eval_sets = [scored(source).labelled(drop_missing_target) for source in sources]
+        examples = examples.labelled(drop_missing_target)
+        for note in examples.notes():
+            warnings.warn(note, DataWarning, stacklevel=2)
+        job = _job.Job(examples, params, task, eval_sets, positive_class, threshold, init, callbacks)
+        (model, out_of_fold, scores), summary = _workers.fit(job, coordinator, remote)
     estimator = ESTIMATORS[model.task](**params)
     estimator._adopt(model, out_of_fold, scores)
+    estimator.cluster_summary_ = summary
     return estimator
 
 

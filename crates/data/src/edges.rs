@@ -281,7 +281,7 @@ fn cut(tally: &[(u64, u32)], max_bin: usize) -> Vec<f64> {
 }
 
 /// The bins of each numeric column, agreed with the holders of its other rows.
-pub(crate) fn find(
+pub fn find(
     columns: &[&dyn Values],
     shard: &Shard,
     max_bin: usize,

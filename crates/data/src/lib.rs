@@ -21,7 +21,7 @@ mod workload;
 pub use binned::{Binned, FeatureBins, Source, Storage};
 pub use builder::GroupSummary;
 pub use codes::{Codes, Encoding};
-pub use edges::{EdgeFinder, FoundEdges, Sample};
+pub use edges::{EdgeFinder, FoundEdges, Sample, find as find_edges};
 pub use levels::{each_value, infer_input, levels_of, local_levels};
 use lodgepole_group::{Grid, GroupError};
 use lodgepole_kernels::{Backend, Interrupt, Interrupted, Team};

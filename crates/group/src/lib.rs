@@ -17,6 +17,12 @@ pub enum GroupError {
     /// A participant has gone.
     #[error("participant {0} left the job")]
     Left(usize),
+    /// A participant is dead, frozen or cut off. The text says which, and how that is known.
+    #[error("{0}")]
+    Lost(String),
+    /// This participant was told to give the job up.
+    #[error("the job was cancelled")]
+    Cancelled,
     /// A participant sent something other than what this step expects.
     #[error("the participants are out of step: {0}")]
     OutOfStep(String),
@@ -32,6 +38,12 @@ pub trait Group: Sync {
 
     /// Every participant's message, by rank.
     fn gather_bytes(&self, message: Vec<u8>) -> Result<Vec<Vec<u8>>, GroupError>;
+
+    /// The message of participant `root`. The others' are ignored.
+    fn broadcast(&self, root: usize, message: Vec<u8>) -> Result<Vec<u8>, GroupError> {
+        let messages = self.gather_bytes(if self.rank() == root { message } else { Vec::new() })?;
+        messages.into_iter().nth(root).ok_or_else(|| GroupError::OutOfStep(format!("there is no participant {root}")))
+    }
 
     /// Replaces each word with its wrapping sum over the participants.
     fn sum(&self, words: &mut [i64]) -> Result<(), GroupError>;

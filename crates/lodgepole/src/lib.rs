@@ -12,6 +12,9 @@ pub mod report;
 
 use std::ops::ControlFlow;
 
+/// Workers and their coordinator, for training on many machines.
+#[cfg(feature = "cluster")]
+pub use lodgepole_cluster as cluster;
 /// Opening XGBoost's and LightGBM's models, and exporting ours.
 pub use lodgepole_formats as formats;
 /// The parts of a [`Model`], and the errors of using one.

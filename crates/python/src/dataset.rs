@@ -143,14 +143,27 @@ pub fn open_for_training(
     drop_missing: Vec<String>,
 ) -> PyResult<Vec<PyColumn>> {
     let (py, params) = (params.py(), value::params(params)?);
+    let (roles, options) = training_options(file.options, targets, others, skip, init, drop_missing);
+    let interrupt = options.interrupt.clone();
+    let open = || lodgepole::open_for_training(&file.path, options, &roles, &params).map_err(Raise::raise);
+    Ok(wrap(work::interruptible(py, &interrupt, open)?.columns()))
+}
+
+/// The roles that Python names, and how to read a table that has them.
+pub fn training_options(
+    options: ReadOptions,
+    targets: Vec<String>,
+    others: [Option<String>; 6],
+    skip: Vec<String>,
+    init: Option<&Bound<'_, PyModel>>,
+    drop_missing: Vec<String>,
+) -> (Roles, ReadOptions) {
     let required = targets.iter().chain(others.iter().flatten()).cloned().collect();
     let [weight, offset, query, fold, group, time] = others;
     let roles = Roles { targets, weight, offset, query, fold, group, time };
     let options =
-        ReadOptions { skip, required, drop_missing, model: init.map(|init| init.get().model.clone()), ..file.options };
-    let interrupt = options.interrupt.clone();
-    let open = || lodgepole::open_for_training(&file.path, options, &roles, &params).map_err(Raise::raise);
-    Ok(wrap(work::interruptible(py, &interrupt, open)?.columns()))
+        ReadOptions { skip, required, drop_missing, model: init.map(|init| init.get().model.clone()), ..options };
+    (roles, options)
 }
 
 /// Whether a path is one of the files that a source stands for.

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use lodgepole_train::{Evaluation, Event, Examples, Job, Roles, Score, Task};
+use lodgepole_train::{Evaluation, Event, Examples, Job, Observer, Roles, Score, Task, Trained};
 use numpy::PyArray1;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -127,14 +127,26 @@ pub fn evaluation(evaluation: Evaluation) -> EvaluationFields {
     (evaluation.rows, evaluation.metrics, evaluation.confusion)
 }
 
-/// Trains a model, and gives it with its out-of-fold predictions and their scores.
+/// A model, with its out-of-fold predictions and their scores.
+pub type Fitted<'py> = (PyModel, Option<Matrix<'py>>, Scores);
+
+/// Trains a model in this process.
 #[pyfunction]
-pub fn fit<'py>(py: Python<'py>, mut job: PyJob<'py>) -> PyResult<(PyModel, Option<Matrix<'py>>, Scores)> {
+pub fn fit<'py>(py: Python<'py>, job: PyJob<'py>) -> PyResult<Fitted<'py>> {
+    Ok(train_with(py, job, |job, observer| Ok((lodgepole_train::fit(job, observer).map_err(Raise::raise)?, ())))?.0)
+}
+
+/// Runs `train` with the job's callbacks, and passes on whatever else it returns.
+pub fn train_with<'py, T: Send>(
+    py: Python<'py>,
+    mut job: PyJob<'py>,
+    train: impl FnOnce(&Job, Observer) -> PyResult<(Trained, T)> + Send,
+) -> PyResult<(Fitted<'py>, T)> {
     let on_round = job.on_round.take();
     let job = job.into_job()?;
-    let trained = work::interruptible(py, &job.interrupt, || {
+    let (trained, more) = work::interruptible(py, &job.interrupt, || {
         let mut failure = None;
-        let trained = lodgepole_train::fit(&job, &mut |event| {
+        let trained = train(&job, &mut |event| {
             let (Some(on_round), Event::Round { round, expected, scores: heard }) = (&on_round, event) else {
                 return ControlFlow::Continue(());
             };
@@ -148,10 +160,10 @@ pub fn fit<'py>(py: Python<'py>, mut job: PyJob<'py>) -> PyResult<(PyModel, Opti
             }
             ControlFlow::Break(())
         });
-        failure.map_or_else(|| trained.map_err(Raise::raise), Err)
+        failure.map_or(trained, Err)
     })?;
     let out_of_fold = trained.out_of_fold.map(|each| predictions(py, each)).transpose()?;
-    Ok((PyModel::from(trained.model), out_of_fold, scores(&trained.scores)))
+    Ok(((PyModel::from(trained.model), out_of_fold, scores(&trained.scores)), more))
 }
 
 /// Each fold's evaluation, each row's predictions and fold, and the classes.

@@ -6,6 +6,7 @@
 
 mod array;
 mod callables;
+mod cluster;
 mod column;
 mod dataset;
 mod error;
@@ -27,7 +28,8 @@ use pyo3::prelude::*;
 /// Runs the command line. The first argument is the program's name.
 #[pyfunction]
 fn run_command(py: Python<'_>, arguments: Vec<OsString>) -> PyResult<u8> {
-    work::inline(py, || Ok(lodgepole::cli::run(arguments)))
+    let program = cluster::program(py)?;
+    work::inline(py, || Ok(lodgepole::cli::run_as(program, arguments)))
 }
 
 #[pymodule]
@@ -35,6 +37,7 @@ mod _native {
     #[pymodule_export]
     use super::{
         array::from_array,
+        cluster::{Coordinator, Remote, Worker},
         column::PyColumn,
         dataset::{PyPacked, is_input, open_for_training, take_rows},
         explain::Explainer,

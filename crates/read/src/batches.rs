@@ -84,6 +84,11 @@ impl Batches {
         self.gaps.kept_before(self.facts.starts.last().copied().unwrap_or_default())
     }
 
+    /// The first row of each file that is not empty, and then the number of rows.
+    pub fn starts(&self) -> Vec<u64> {
+        self.facts.starts.iter().map(|&row| self.gaps.kept_before(row)).collect()
+    }
+
     /// The columns, with their names and kinds and no rows. A text column's dictionary may be empty here.
     pub fn outline(&self) -> Table<'static> {
         self.outline.clone()

@@ -31,6 +31,7 @@ pub use batches::Batches;
 pub use error::ReadError;
 pub use expected::{expecting, expecting_like};
 pub use input::files_of;
+pub use libsvm::side_files;
 pub use options::{ReadOptions, matches};
 pub use text::missing_words;
 

@@ -71,15 +71,13 @@ impl FoldRows {
         context.team.map(shard.blocks().iter().zip(&self.blocks), |(block, lists)| {
             let (mut rows, first) = (lists.rows.clone(), block.first_global as u32);
             let is_drawn = |row: u16| draw.row_bits(first.wrapping_add(row.into())) < below;
-            Lists {
-                learning: partition(
-                    &mut rows[..lists.learning],
-                    &mut vec![0; lists.learning],
-                    context.backend,
-                    is_drawn,
-                ),
-                rows,
+            let learning =
+                partition(&mut rows[..lists.learning], &mut vec![0; lists.learning], context.backend, is_drawn);
+            if !context.grid.across_columns.is_solo() {
+                // The others are now two ascending runs, and directions travel in the order of the rows.
+                rows[learning..].sort();
             }
+            Lists { learning, rows }
         })
     }
 }

@@ -76,6 +76,11 @@ impl Costs {
         [row, panels.iter().map(|panel| Self::node(panel.cells, 0)).sum()]
     }
 
+    /// Likewise for this many features of this many bins, before there are any panels.
+    pub fn expected(features: usize, bins: usize) -> [f64; 2] {
+        [Self::dense_row(features as f64), PANEL * features.div_ceil(32) as f64 + SEARCH * (features * bins) as f64]
+    }
+
     /// The cycles that a node takes in a panel with this many cells and co-codes, whatever its rows.
     pub(crate) fn node(cells: usize, codes: usize) -> f64 {
         PANEL + SEARCH * cells as f64 + SPREAD * codes as f64

@@ -1,5 +1,6 @@
 //! The command line. Results go to standard output, and everything else to standard error.
 
+mod cluster;
 mod eval;
 mod export;
 mod failure;
@@ -15,6 +16,7 @@ mod progress;
 mod report;
 mod text;
 mod train;
+mod worker;
 
 use std::ffi::OsString;
 use std::panic::{self, AssertUnwindSafe};
@@ -37,6 +39,8 @@ enum Command {
     Pack(pack::Pack),
     Export(export::Export),
     Report(report::Report),
+    Worker(worker::Worker),
+    Status(worker::Status),
 }
 
 /// Runs a command line, whose first argument is the program's name, and returns the exit code: 0 for success, 1 for
@@ -44,9 +48,14 @@ enum Command {
 ///
 /// The process's panic hook is replaced until this returns, so that even a bug is reported as one line.
 pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
+    run_as(std::env::current_exe().into_iter().map(Into::into).collect(), args)
+}
+
+/// [`run`] within another program, such as Python. Local workers are started with the words of `program`.
+pub fn run_as(program: Vec<OsString>, args: impl IntoIterator<Item = OsString>) -> u8 {
     let previous_hook = panic::take_hook();
     panic::set_hook(Box::new(|panic| Failure::Bug(panic.to_string()).report()));
-    let outcome = panic::catch_unwind(AssertUnwindSafe(|| dispatch(args.into_iter().collect())));
+    let outcome = panic::catch_unwind(AssertUnwindSafe(|| dispatch(program, args.into_iter().collect())));
     panic::set_hook(previous_hook);
     match outcome {
         Ok(Ok(())) => 0,
@@ -58,15 +67,17 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
     }
 }
 
-fn dispatch(args: Vec<OsString>) -> Result<()> {
+fn dispatch(program: Vec<OsString>, args: Vec<OsString>) -> Result<()> {
     match Command::try_parse_from(&args) {
-        Ok(Command::Train(command)) => command.run(),
+        Ok(Command::Train(command)) => command.run(program),
         Ok(Command::Predict(command)) => command.run(),
         Ok(Command::Eval(command)) => command.run(),
         Ok(Command::Inspect(command)) => command.run(),
         Ok(Command::Pack(command)) => command.run(),
         Ok(Command::Export(command)) => command.run(),
         Ok(Command::Report(command)) => command.run(),
+        Ok(Command::Worker(command)) => command.run(),
+        Ok(Command::Status(command)) => command.run(),
         Err(request) if !request.use_stderr() => output::unless_closed(request.print()),
         Err(error) if error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
             output::unless_closed(error.print())?;

@@ -1,17 +1,24 @@
 //! `lodgepole train`
 
+use std::ffi::OsString;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+use serde_json::json;
+
+use super::cluster::{self, ClusterFlags};
 use super::input::{self, Expected, ReadFlags};
 use super::output::{self, Destination};
 use super::params::ParamFlags;
 use super::progress::{Progress, say};
 use super::text::{self, count};
 use super::{Failure, Result};
+use crate::cluster::{ClusterError, Coordinator, Files, Remote, Source, Summary};
 use crate::pack::is_packed;
-use crate::{Examples, Job, Params, ReadOptions, Roles, Score, TrainError, Trained, fit, open, open_for_training};
+use crate::{
+    Event, Examples, Job, Params, ReadOptions, Roles, Score, TrainError, Trained, fit, open, open_for_training,
+};
 
 /// Train a model on a table, and print its quality
 #[derive(clap::Args)]
@@ -42,12 +49,23 @@ pub struct Train {
     /// Print only the model's quality, and errors
     #[arg(short, long)]
     quiet: bool,
+    /// Print the model's quality, and any workers' times and traffic, as JSON
+    #[arg(long)]
+    json: bool,
     #[command(flatten)]
     columns: ColumnFlags,
     #[command(flatten)]
     reading: ReadFlags,
     #[command(flatten)]
     params: ParamFlags,
+    #[command(flatten)]
+    cluster: ClusterFlags,
+}
+
+/// The workers, and the training rows if they have them.
+struct Crew {
+    coordinator: Coordinator,
+    rows: Option<Remote>,
 }
 
 #[derive(clap::Args, Clone)]
@@ -77,18 +95,19 @@ struct ColumnFlags {
 }
 
 impl Train {
-    pub fn run(&self) -> Result<()> {
+    pub fn run(&self, program: Vec<OsString>) -> Result<()> {
         let began = Instant::now();
         let params = self.params.parse()?;
         let roles = self.roles()?;
         if input::is_standard_stream(&self.output) {
             return Err(Failure::Usage("a model is not written to standard output: give -o the name of a file".into()));
         }
-        let inputs = self.eval_set.iter().chain(&self.init_model).chain([&self.data]);
+        let inputs = self.eval_set.iter().chain(&self.init_model).chain(&self.cluster.token_file).chain([&self.data]);
         let destination = Destination::check(&self.output, inputs)?;
 
-        let job = self.job(params, &roles)?;
-        let trained = self.fit(&job)?;
+        let mut crew = self.cluster.acquire(program, &params)?.map(|coordinator| Crew { coordinator, rows: None });
+        let job = self.job(params, &roles, crew.as_mut())?;
+        let (trained, summary) = self.fit(&job, crew)?;
         trained.model.validate().map_err(|error| Failure::Bug(error.to_string()))?;
         destination.write(|out| out.write_all(&trained.model.to_bytes()))?;
 
@@ -96,6 +115,14 @@ impl Train {
         let (file, seconds) = (self.output.display(), began.elapsed().as_secs_f64());
         let boosters = count(trained.model.boosters.len(), "booster");
         self.say("Saved", &format!("{file}: {trees} in {boosters}, after {seconds:.1} s"));
+        if self.json {
+            let score = |score: &Score| json!({"rows": score.rows, "metric": score.metric, "value": score.value});
+            let scores: Vec<_> = trained.scores.iter().map(score).collect();
+            return output::print_json(&json!({"scores": scores, "seconds": seconds, "cluster": summary}));
+        }
+        if let Some(summary) = summary.filter(|_| !self.quiet) {
+            output::note(format_args!("\n{}", cluster::summary(&summary).trim_end()));
+        }
         self.print_quality(&trained.scores)
     }
 
@@ -119,7 +146,7 @@ impl Train {
         Ok(roles)
     }
 
-    fn job(&self, params: Params, roles: &Roles) -> Result<Job<'static>> {
+    fn job(&self, params: Params, roles: &Roles, crew: Option<&mut Crew>) -> Result<Job<'static>> {
         let init = self.init_model.as_deref().map(input::load_model).transpose()?;
         let options = ReadOptions {
             skip: self.columns.exclude.clone(),
@@ -129,16 +156,10 @@ impl Train {
             drop_missing: if self.drop_missing_target { roles.targets.clone() } else { Vec::new() },
             ..self.reading.options()
         };
-        if is_packed(&self.data) && self.eval_set.is_empty() && !options.missing.is_empty() {
-            return Err(Failure::Usage("--missing cannot change a packed file: give it to `lodgepole pack`".into()));
-        }
-        let table = open_for_training(&self.data, options, roles, &params);
-        let table = table.map_err(|error| Failure::opening(&self.data, error))?;
-        let columns = count(table.columns().len(), "column");
-        let examples = input::divide(table, roles, &self.data)?;
-        let examples = input::labelled(examples, self.drop_missing_target, &self.data)?;
-        let rows = count(examples.features.rows(), "row") + if self.drop_missing_target { " with labels" } else { "" };
-        self.say("Read", &format!("{}: {rows}, {columns}", input::name(&self.data)));
+        let examples = match crew.filter(|_| self.cluster.data_on_workers) {
+            Some(crew) => self.find(crate::reading(options, &params), roles, crew)?,
+            None => self.read(options, roles, &params)?,
+        };
 
         let eval_sets = self.eval_set.iter().map(|path| self.read_eval_set(path, &examples, roles, params.threads()));
         Ok(Job {
@@ -148,6 +169,31 @@ impl Train {
             init,
             ..Job::new(examples, params)
         })
+    }
+
+    fn read(&self, options: ReadOptions, roles: &Roles, params: &Params) -> Result<Examples<'static>> {
+        if is_packed(&self.data) && self.eval_set.is_empty() && !options.missing.is_empty() {
+            return Err(Failure::Usage("--missing cannot change a packed file: give it to `lodgepole pack`".into()));
+        }
+        let table = open_for_training(&self.data, options, roles, params);
+        let table = table.map_err(|error| Failure::opening(&self.data, error))?;
+        let columns = count(table.columns().len(), "column");
+        let examples = input::divide(table, roles, &self.data)?;
+        let examples = input::labelled(examples, self.drop_missing_target, &self.data)?;
+        let rows = count(examples.features.rows(), "row") + if self.drop_missing_target { " with labels" } else { "" };
+        self.say("Read", &format!("{}: {rows}, {columns}", input::name(&self.data)));
+        Ok(examples)
+    }
+
+    /// Has the workers open the table, and returns its columns with no rows.
+    fn find(&self, options: ReadOptions, roles: &Roles, crew: &mut Crew) -> Result<Examples<'static>> {
+        let files = Files { path: self.data.clone(), roles: roles.clone(), options };
+        let rows = crew.rows.insert(crew.coordinator.find(Source::Files(files.into()))?);
+        self.say(
+            "Found",
+            &format!("{}: {} on the workers", input::name(&self.data), count(rows.rows() as usize, "row")),
+        );
+        Ok(rows.outline()?)
     }
 
     /// Reads a table with the training table's types. It needs no weights, and none of the columns that make folds.
@@ -163,15 +209,23 @@ impl Train {
         input::labelled(input::divide(table, &roles, path)?, self.drop_missing_target, path)
     }
 
-    fn fit(&self, job: &Job) -> Result<Trained> {
+    fn fit(&self, job: &Job, crew: Option<Crew>) -> Result<(Trained, Option<Summary>)> {
         let mut progress = (!self.quiet).then(|| Progress::new(job));
-        let trained = fit(job, &mut |event| {
+        let observer = &mut |event: Event| {
             if let Some(progress) = &mut progress {
                 progress.hear(event);
             }
             ControlFlow::Continue(())
-        });
-        trained.map_err(|error| self.blame(error))
+        };
+        let outcome = match crew {
+            None => return Ok((fit(job, observer).map_err(|error| self.blame(error))?, None)),
+            Some(Crew { mut coordinator, rows: None }) => coordinator.fit(job, observer),
+            Some(Crew { mut coordinator, rows: Some(rows) }) => coordinator.fit_remote(job, &rows, &[], observer),
+        };
+        outcome.map(|(trained, summary)| (trained, Some(summary))).map_err(|error| match error {
+            ClusterError::Input(message) => self.blame(TrainError::Input(message)),
+            other => other.into(),
+        })
     }
 
     /// The learner knows an evaluation set by its position, and the user by its file.

@@ -67,7 +67,9 @@ impl Grower<'_> {
             true => 8,
             false => 3,
         };
-        let size = self.seedling.leaf_batch.unwrap_or(splits_left.div_ceil(parts));
+        // Without a floor, a tree's last few splits would take a step each.
+        let least = if parts == 3 { rules.max_leaves / 5 } else { 1 };
+        let size = self.seedling.leaf_batch.unwrap_or(splits_left.div_ceil(parts).max(least));
         size.min(self.seedling.cached_nodes / FAMILY_PLANES).max(1)
     }
 

@@ -1,0 +1,11 @@
+//! Workers as threads, over memory with faults and over real sockets. `crates/lodgepole/tests` has real processes.
+
+mod faults;
+mod held;
+mod rig;
+mod same_model;
+mod strangers;
+#[allow(dead_code, reason = "the learner's tests use the rest")]
+#[path = "../../../train/tests/learner/tables.rs"]
+mod tables;
+mod traffic;

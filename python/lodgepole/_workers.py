@@ -1,0 +1,76 @@
+"""Naming the workers that a job runs on, and holding them while it does."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any, TypeAlias
+
+from lodgepole import _native
+from lodgepole._errors import ParameterError
+from lodgepole._job import Job
+from lodgepole._types import Callback, Floats, Path
+
+Fitted: TypeAlias = tuple[_native.Model, Floats | None, list[tuple[str, str, float]]]
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """Workers, and how to use them. None of this changes the model.
+
+    Parameters
+    ----------
+    workers : addresses as `HOST:PORT`, or a number of local processes to start
+    token, token_file : the secret of workers at addresses, or a file that holds it
+    layout : `auto`, `rows`, `columns`, or a grid such as `4x2`
+    mirror : whether workers also hold each other's columns, which saves exchanges; unset, `auto` decides
+    silence : the seconds for which a participant may be silent before it counts as lost
+    """
+
+    workers: int | str | Sequence[str]
+    _: KW_ONLY
+    token: str | None = field(default=None, repr=False)
+    token_file: Path | None = None
+    layout: str = "auto"
+    mirror: bool | None = None
+    silence: float = 15.0
+
+    @property
+    def _words(self) -> list[str]:
+        if isinstance(self.workers, Iterable) and not isinstance(self.workers, str):
+            return [str(word) for word in self.workers]
+        return str(self.workers).split(",")
+
+
+Workers: TypeAlias = int | str | Sequence[str] | Cluster | None
+
+
+@contextmanager
+def acquired(
+    workers: Workers,
+    params: dict[str, Any],
+    callbacks: Sequence[Callback],
+    out_of_fold: bool = True,
+    **settings: Any,
+) -> Iterator[_native.Coordinator | None]:
+    """A coordinator, if there are workers. `settings` are fields of `Cluster`, or None where they were not given."""
+    given = {name: value for name, value in settings.items() if value is not None}
+    if workers is None:
+        if given:
+            raise ParameterError(f"{' and '.join(given)} has no effect without workers: give workers too")
+        yield None
+        return
+    cluster = replace(workers if isinstance(workers, Cluster) else Cluster(workers), **given)
+    threads = {"n_jobs": params.get("n_jobs")}
+    with closing(_native.Coordinator(threads, cluster, bool(callbacks), out_of_fold)) as coordinator:
+        yield coordinator
+
+
+def fit(
+    job: Job, coordinator: _native.Coordinator | None, remote: Sequence[_native.Remote] = ()
+) -> tuple[Fitted, dict[str, Any] | None]:
+    """Trains here or on workers. The first of any `remote` tables is the one to learn from."""
+    if coordinator is None:
+        return _native.fit(job), None
+    fitted, summary = coordinator.fit(job, remote)
+    return fitted, json.loads(summary)
