@@ -42,10 +42,19 @@ impl Grower<'_> {
                 leaves.drain(splits_left..).for_each(|(_, _, leaf)| self.release(leaf));
                 frontier = leaves.into();
             }
-            let mut waiting: Vec<_> = frontier.iter().filter(|leaf| self.nodes[leaf.2].children().is_none()).collect();
-            let size = self.batch_size(splits_left).min(waiting.len());
-            waiting.select_nth_unstable_by_key(size - 1, |&&leaf| Reverse(leaf));
-            let batch: Vec<usize> = waiting[..size].iter().map(|leaf| leaf.2).collect();
+            // In a group, the leaves below an expansion that is not yet kept are candidates too. Otherwise every leaf
+            // that overtakes the frontier would cost a step of its own.
+            let (size, mut ahead, mut batch) = (self.batch_size(splits_left), frontier.clone(), Vec::new());
+            for _ in 0..splits_left {
+                let Some((_, _, leaf)) = ahead.pop().filter(|_| batch.len() < size) else { break };
+                match self.nodes[leaf].children() {
+                    None => batch.push(leaf),
+                    Some(_) if self.context.grid.is_solo() => {}
+                    Some(children) => {
+                        ahead.extend(children.into_iter().filter_map(|child| entry(self, child, usize::MAX)))
+                    }
+                }
+            }
             self.expand(&batch)?;
             if splits_left > 1 {
                 let families = self.families(&batch);
