@@ -15,6 +15,9 @@ use crate::{Codes, Context, Costs, Encoding, Halt, Panel, Shard, Store, TILE};
 /// With fewer exceptions than this, listing them serves partitions as well as a column of bytes would.
 const MOST_LISTED_SHARE: f64 = 1.0 / 32.0;
 
+/// A table with fewer rows than this stays in the cache, and its histograms take as long to search as to fill.
+const SMALL_TABLE_ROWS: usize = 1 << 14;
+
 /// Features that are stored together.
 #[derive(Clone, Debug, Serialize)]
 pub struct GroupSummary {
@@ -52,6 +55,14 @@ pub(crate) struct Builder<'a> {
 
 impl Builder<'_> {
     pub fn build(mut self, mut layout: Layout) -> Result<Built, Halt> {
+        if let ([only], [], [], ..SMALL_TABLE_ROWS) =
+            (&layout.exceptions[..], &*layout.dense, &*layout.cocoded, self.shard.rows())
+        {
+            // Its nodes are too small to share by rows, so each thread gets some of the strips.
+            let threads = self.context.team.threads().min(only.len().div_ceil(2 * SCAN_LANES));
+            let share = |thread| only.chunks(SCAN_LANES).skip(thread).step_by(threads).flatten().copied().collect();
+            layout.exceptions = (0..threads).map(share).collect();
+        }
         for panel in &layout.exceptions {
             self.exceptions(panel)?;
         }
@@ -82,7 +93,7 @@ impl Builder<'_> {
     fn panel_sizes(&self, lanes: usize, other_panels: usize) -> Vec<usize> {
         let threads = if other_panels == 0 { self.context.team.threads() } else { 1 };
         let panels = match self.shard.rows() {
-            ..16_384 => lanes.div_ceil(16).next_multiple_of(threads).min(lanes.div_ceil(SCAN_LANES)),
+            ..SMALL_TABLE_ROWS => lanes.div_ceil(16).next_multiple_of(threads).min(lanes.div_ceil(SCAN_LANES)),
             _ => lanes.div_ceil(32),
         };
         (0..panels).map(|panel| (lanes + panel) / panels).rev().collect()

@@ -7,13 +7,13 @@ use lodgepole_kernels::RUN;
 use crate::{Operation, Panel, Workload};
 
 /// A row of a dense panel, beyond the cycle that each lane takes.
-const DENSE_ROW: f64 = 4.0;
+const DENSE_ROW: f64 = 8.0;
 /// A row of exceptions, beyond its cells: mostly the branch that ends it.
-const EXCEPTION_ROW: f64 = 10.0;
+const EXCEPTION_ROW: f64 = 11.0;
 /// One exception.
 const EXCEPTION: f64 = 1.4;
 /// Spreading one co-code's sum over its features' bins.
-const SPREAD: f64 = 7.0;
+const SPREAD: f64 = 14.0;
 /// Clearing, subtracting and searching one cell of a node's histogram and of its sibling's.
 const SEARCH: f64 = 3.0;
 /// Handing a node's panel to a thread, and the like.

@@ -16,6 +16,8 @@ use crate::{Codes, Encoding};
 const PLANNING_SHARE: f64 = 0.01;
 /// Features with fewer exceptions than this gain nothing from a lane, even a shared one.
 const LEAST_LANE_SHARE: f64 = 0.02;
+/// Beside a panel of lanes, a feature with more exceptions than this would take twice the room and save little time.
+const MOST_EXCEPTIONS: f64 = 0.3;
 /// A second copy of the table must save this share of the time.
 const LEAST_COPY_SAVING: f64 = 0.04;
 /// A panel of exceptions ends once its histogram has left the nearest caches, if its rows are long enough to pay for
@@ -161,7 +163,7 @@ fn cocoded_candidates(features: &[Facts], all: &[usize], groups: &[Group], costs
             (groups.iter().filter(|group| choose(group)).collect(), vec![false; features.len()]);
         groups.iter().flat_map(|group| &group.members).for_each(|&at| is_taken[at] = true);
         let rest: Vec<usize> = all.iter().copied().filter(|&at| !is_taken[at]).collect();
-        [-1.0, 0.6].map(|most_share| candidate(features, &groups, &rest, most_share, costs))
+        [-1.0, MOST_EXCEPTIONS].map(|most_share| candidate(features, &groups, &rest, most_share, costs))
     };
     choices.into_iter().flat_map(with).collect()
 }
@@ -177,7 +179,7 @@ pub(crate) fn choose(features: &[Facts], rows: usize, costs: &Costs, strategy: S
     let most_shares: &[f64] = match strategy {
         Strategy::Dense | Strategy::MostCocoding => &[-1.0],
         Strategy::Exceptions => &[1.0],
-        _ => &[-1.0, 0.3, 0.6, 1.0],
+        _ => &[-1.0, MOST_EXCEPTIONS, 1.0],
     };
     let mut candidates: Vec<_> = most_shares.iter().map(|&most| candidate(features, &[], &all, most, costs)).collect();
     let cheapest = |candidates: Vec<(f64, Layout)>| candidates.into_iter().min_by(|a, b| a.0.total_cmp(&b.0));
