@@ -227,7 +227,7 @@ impl Builder<'_> {
         let dictionary = ExceptionRows::new(&[whole], &self.commons(&features, &strips), self.context.team, list);
         let (lanes, all_codes) =
             (Vec::from_iter(0..joints.len()), joints.iter().map(|joint| joint.codes.count()).sum());
-        let (count, row_cost) = (joints.len(), Costs::dense_row(joints.len() as f64));
+        let (count, row_cost) = (joints.len(), Costs::cocoded_row(joints.len()));
         self.add_panel(&features, row_cost, Arc::new(Cocoded { codes: Arc::clone(&codes), lanes, cells, dictionary }));
         for (lane, joint) in joints.into_iter().enumerate() {
             let members: Vec<usize> = joint.members.iter().map(|(at, _)| *at).collect();

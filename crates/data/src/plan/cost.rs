@@ -12,6 +12,8 @@ const DENSE_ROW: f64 = 8.0;
 const EXCEPTION_ROW: f64 = 11.0;
 /// One exception.
 const EXCEPTION: f64 = 1.4;
+/// A co-coded row over a dense one with as many lanes. Its codes are uneven, so adds queue for the commonest.
+const COCODED: f64 = 1.2;
 /// Spreading one co-code's sum over its features' bins.
 const SPREAD: f64 = 14.0;
 /// Clearing, subtracting and searching one cell of a node's histogram and of its sibling's.
@@ -91,6 +93,11 @@ impl Costs {
         DENSE_ROW * (lanes / 32.0).ceil() + lanes
     }
 
+    /// Likewise in co-coded panels.
+    pub(crate) fn cocoded_row(groups: usize) -> f64 {
+        COCODED * Self::dense_row(groups as f64)
+    }
+
     /// Likewise in a panel with this many exceptions in a row.
     pub(crate) fn exception_row(exceptions: f64) -> f64 {
         EXCEPTION_ROW + EXCEPTION * (exceptions + RUN as f64 / 2.0).max(RUN as f64)
@@ -106,7 +113,7 @@ impl Costs {
     /// Those of co-coded groups that have this many features and codes in all.
     pub(crate) fn cocoded(&self, groups: usize, features: usize, codes: usize) -> f64 {
         let panels = groups.div_ceil(32) as f64;
-        self.added * Self::dense_row(groups as f64)
+        self.added * Self::cocoded_row(groups)
             + self.nodes * PANEL * panels
             + self.spread(codes as f64)
             + self.encode(features)

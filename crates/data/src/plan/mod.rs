@@ -13,10 +13,10 @@ use lodgepole_kernels::{Draw, Team};
 use crate::{Codes, Encoding};
 
 /// The share of the plainest plan's time that looking for a better one may take.
-const PLANNING_SHARE: f64 = 0.01;
+const PLANNING_SHARE: f64 = 0.006;
 /// Features with fewer exceptions than this gain nothing from a lane, even a shared one.
 const LEAST_LANE_SHARE: f64 = 0.02;
-/// Beside a panel of lanes, a feature with more exceptions than this would take twice the room and save little time.
+/// A feature with more exceptions than this takes more room than its lane would, so those beyond it count double.
 const MOST_EXCEPTIONS: f64 = 0.3;
 /// A second copy of the table must save this share of the time.
 const LEAST_COPY_SAVING: f64 = 0.04;
@@ -143,7 +143,8 @@ fn exception_panels(features: &[Facts], mut chosen: Vec<usize>) -> Vec<Vec<usize
 fn candidate(features: &[Facts], groups: &[&Group], rest: &[usize], most_share: f64, costs: &Costs) -> (f64, Layout) {
     let (sparse, dense): (Vec<usize>, Vec<usize>) = rest.iter().partition(|&&at| features[at].share <= most_share);
     let exceptions = exception_panels(features, sparse);
-    let of_panel = |panel: &Vec<usize>| costs.exceptions(panel.len(), panel.iter().map(|&at| features[at].share).sum());
+    let weight = |&at: &usize| features[at].share + (features[at].share - MOST_EXCEPTIONS).max(0.0);
+    let of_panel = |panel: &Vec<usize>| costs.exceptions(panel.len(), panel.iter().map(weight).sum());
     let (members, codes) = groups.iter().fold((0, 0), |all, group| (all.0 + group.members.len(), all.1 + group.codes));
     let cycles = costs.dense(dense.len()) + costs.cocoded(groups.len(), members, codes);
     let cocoded = groups.iter().map(|group| group.members.clone()).collect();

@@ -12,6 +12,8 @@ use crate::grow::Shape;
 const FIXED: u64 = 32 << 20;
 /// A larger cache of histograms saves too little time to be worth its room.
 const MOST_CACHE: u64 = 1 << 30;
+/// A node with histograms of this size has panels enough for the threads to share, which saves a cache for each.
+const LARGE_NODE: u64 = 1 << 20;
 /// A parent and two children, each with three planes, and a packed histogram to fill them from.
 const LEAST_CACHED_NODES: u64 = 10;
 
@@ -103,7 +105,7 @@ impl Budget {
         let least = (LEAST_CACHED_NODES * node).max(level * leaves as u64);
         require(self.rows + least, self.limit)?;
         let room = (self.cells / 2).min(MOST_CACHE);
-        self.side_by_side &= least * threads <= self.cells;
+        self.side_by_side &= least * threads <= self.cells && node < LARGE_NODE;
         let trees = if self.side_by_side { threads.min(trees as u64) } else { 1 };
         let nodes = (room / trees / node).max(LEAST_CACHED_NODES);
         let agreed = context.grid.across_columns.reduce(context.grid.across_rows.reduce(nodes, u64::min)?, u64::min)?;
