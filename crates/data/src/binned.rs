@@ -119,6 +119,11 @@ impl Binned {
         &self.panels
     }
 
+    /// Fills `out` with a feature's bins from row `start` on, if this participant stores them, and says whether it does.
+    pub fn read(&self, feature: FeatureId, start: usize, out: &mut [u32]) -> bool {
+        self.cells[feature.index()].as_ref().inspect(|cells| cells.read(start, out)).is_some()
+    }
+
     /// What divides rows by a split, if this participant holds its feature. A threshold must be one of the edges, or
     /// infinite.
     pub fn router(&self, split: &Split) -> Option<Router<'_>> {

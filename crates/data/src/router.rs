@@ -33,6 +33,22 @@ impl Cells {
     pub fn column(codes: Codes) -> Self {
         Self::new(Holder::Column(codes), None)
     }
+
+    /// Fills `out` with the bins from row `start` on.
+    pub fn read(&self, start: usize, out: &mut [u32]) {
+        match &self.holder {
+            Holder::Column(codes) => codes.decode(start, out),
+            Holder::Lane(panel, lane) => {
+                let (codes, lanes) = panel.codes();
+                out.iter_mut()
+                    .zip(codes[start * lanes..].chunks(lanes))
+                    .for_each(|(bin, row)| *bin = row[*lane].into());
+            }
+        }
+        if let Some(bins) = &self.dictionary {
+            out.iter_mut().for_each(|code| *code = bins[*code as usize].into());
+        }
+    }
 }
 
 /// A split, in terms of one column's codes.

@@ -28,7 +28,7 @@ pub(crate) struct Learned {
 pub(crate) struct Booster {
     pub learned: Learned,
     /// For the training rows and then each evaluation set, each margin's value in each row.
-    margins: Vec<Vec<Buffer<f64>>>,
+    pub margins: Vec<Vec<Buffer<f64>>>,
     /// The margins of the held-out rows, if any, and of each evaluation set, row-major, in the round that is kept.
     pub kept: Vec<Vec<f64>>,
 }
@@ -49,14 +49,30 @@ impl Booster {
         let curves = names.into_iter().flat_map(curves).collect();
         let learned = Learned { fold, shape, learning_rate, trees: Vec::new(), curves, progress: Progress::default() };
         let mut booster = Self::replay(learned, shared, context)?;
-        let values = booster.score(&booster.watched(shared), shared, context)?;
+        let values = booster.score(&booster.kept, shared, context)?;
         booster.learned.progress.initial = booster.deciding(&values, shared);
         Ok(booster)
     }
 
     /// The booster that has learned this.
     pub fn replay(learned: Learned, shared: &Shared, context: Context) -> Result<Self> {
-        context.interrupt.check()?;
+        let mut booster = Self::unscored(learned, shared);
+        booster.replay_after(0, shared, context)?;
+        Ok(booster)
+    }
+
+    /// Becomes the booster that has learned this, replaying only what it lacks.
+    pub fn catch_up(&mut self, learned: Learned, shared: &Shared, context: Context) -> Result<()> {
+        if !learned.continues(self.learned.position()) {
+            *self = Self::replay(learned, shared, context)?;
+            return Ok(());
+        }
+        let earlier = std::mem::replace(&mut self.learned, learned);
+        self.replay_after(earlier.progress.rounds(), shared, context)
+    }
+
+    /// A booster whose margins are still those from before its first round.
+    pub fn unscored(learned: Learned, shared: &Shared) -> Self {
         let prepared = &shared.prepared;
         let start = |set: &RowSet| {
             let margin = |(output, &base): (usize, &f64)| {
@@ -70,21 +86,28 @@ impl Booster {
             };
             prepared.base.iter().enumerate().map(margin).collect()
         };
-        let sets = || [&prepared.training].into_iter().chain(&prepared.eval_sets);
-        let mut booster = Self { learned, margins: sets().map(start).collect(), kept: Vec::new() };
-        let mut rows = RowSets::default();
-        for (round, trees) in (1..).zip(booster.learned.trees.chunks(prepared.base.len())) {
-            for (set, margins) in sets().zip(&mut booster.margins) {
+        let mut booster = Self { learned, margins: prepared.sets().map(start).collect(), kept: Vec::new() };
+        booster.kept = booster.watched(shared);
+        booster
+    }
+
+    /// Adds the trees that come after this many rounds to the margins.
+    fn replay_after(&mut self, rounds: usize, shared: &Shared, context: Context) -> Result<()> {
+        context.interrupt.check()?;
+        let (prepared, mut rows) = (&shared.prepared, RowSets::default());
+        for (round, trees) in (1..).zip(self.learned.trees.chunks(prepared.base.len())).skip(rounds) {
+            context.interrupt.check()?;
+            for (set, margins) in prepared.sets().zip(&mut self.margins) {
                 for (tree, margins) in trees.iter().zip(margins) {
                     rows.reset(shared.every_row(set.shard()));
-                    rows.add_tree(tree, &set.tables[booster.learned.fold], margins, context)?;
+                    rows.add_tree(tree, &set.tables[self.learned.fold], margins, context)?;
                 }
             }
-            if round == booster.learned.progress.best_round {
-                booster.kept = booster.watched(shared);
+            if round == self.learned.progress.best_round {
+                self.kept = self.watched(shared);
             }
         }
-        Ok(booster)
+        Ok(())
     }
 
     /// Grows a tree for each margin and records the metrics. Says whether training is still on course.

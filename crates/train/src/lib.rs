@@ -9,6 +9,7 @@ mod booster;
 mod editing;
 mod ensemble;
 mod error;
+mod fingerprint;
 mod grow;
 mod job;
 mod loss;
@@ -18,11 +19,13 @@ mod prepare;
 mod review;
 mod scoring;
 mod shared;
+mod state;
 mod stopping;
 mod trainer;
 
 pub use assess::{CrossValidation, Evaluation, Outcomes, cross_validate, evaluate, outcomes, predict_interval};
 pub use error::TrainError;
+pub use fingerprint::Fingerprint;
 pub use job::{
     CallerError, CustomMetric, CustomObjective, Event, Examples, Job, Observer, Roles, Score, Task, Trained,
 };
@@ -31,4 +34,5 @@ pub use params::{ParamError, Params};
 pub use plan::{Plan, Step, StoredGroup, plan};
 pub use prepare::{Budget, expected_workload};
 pub use review::{Concern, Note, Unlabelled, review};
-pub use trainer::{Seat, State, Trainer, fit, fit_at};
+pub use state::{Mark, State, Update};
+pub use trainer::{Companion, Seat, Trainer, Wishes, fit, fit_at};

@@ -38,6 +38,17 @@ impl Progress {
         keep
     }
 
+    /// The record without its first rounds, for [`Progress::extend`].
+    pub fn after(&self, rounds: usize) -> Self {
+        Self { lowest: self.lowest[rounds..].to_vec(), ..*self }
+    }
+
+    /// Adds the record of the rounds that came next.
+    pub fn extend(&mut self, later: Self) {
+        self.lowest.extend(later.lowest);
+        self.best_round = later.best_round;
+    }
+
     /// The number of rounds so far.
     pub fn rounds(&self) -> usize {
         self.lowest.len()

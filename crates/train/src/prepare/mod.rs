@@ -1,6 +1,7 @@
 //! From a job to everything that stays fixed while it trains.
 
 mod columns;
+mod digest;
 mod features;
 mod folds;
 mod memory;
@@ -15,6 +16,7 @@ mod workload;
 use std::sync::Arc;
 
 use columns::Inputs;
+pub(crate) use digest::Digest;
 use features::Features;
 pub(crate) use folds::{Folds, Role};
 use lodgepole_data::{Binned, Context, Costs, Shard, Storage, Store, Workload};

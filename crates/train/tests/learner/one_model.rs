@@ -51,7 +51,9 @@ fn in_grid(job: &Job, down: usize, across: usize, leaf_batch: Option<usize>) -> 
                     job.params.n_jobs = Some(1 + (row + column) as i64 % 2);
                     let grid = Grid { across_rows: &across_rows, across_columns: &across_columns };
                     let strategy = Strategy::NAMED[(3 * row + column) % Strategy::NAMED.len()].1;
-                    let seat = Seat { grid, rows, columns, mirrored, workload: None, strategy, backend, leaf_batch };
+                    let (eval_rows, workload) = (Vec::new(), None);
+                    let seat =
+                        Seat { grid, rows, eval_rows, columns, mirrored, workload, strategy, backend, leaf_batch };
                     let trained = fit_at(&job, seat, &mut |_| ControlFlow::Continue(()))?;
                     Ok(trained.model.to_bytes())
                 }));

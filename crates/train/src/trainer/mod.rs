@@ -1,6 +1,8 @@
 //! Training as a state that is advanced a round at a time.
 
-use std::ops::{ControlFlow, Range};
+mod resume;
+
+use std::ops::{BitOr, Range};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -27,6 +29,8 @@ pub struct Seat<'a> {
     pub grid: Grid<'a>,
     /// The rows of the whole table that the job's examples are, ascending.
     pub rows: Vec<Range<u64>>,
+    /// The same for each evaluation set. Left empty, the participants' shares follow each other by rank.
+    pub eval_rows: Vec<Vec<Range<u64>>>,
     /// The columns of the whole table that the job's features are, and that this participant searches.
     pub columns: Vec<usize>,
     /// More columns, which come after those in the job's features. Others search them, and this participant only
@@ -59,6 +63,7 @@ impl Seat<'_> {
         Ok(Seat {
             grid: Grid::SOLO,
             rows,
+            eval_rows: Vec::new(),
             columns: (0..features.columns().len()).collect(),
             mirrored: Vec::new(),
             workload: None,
@@ -69,11 +74,43 @@ impl Seat<'_> {
     }
 }
 
-/// All that training has done so far. It is the same on every participant, and holds nothing for each row.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct State {
-    round: u64,
-    boosters: Vec<Learned>,
+/// What a participant wants between two rounds. Whatever any of them wants, all do.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Wishes {
+    /// To start no more rounds.
+    pub stop: bool,
+    /// To have [`Companion::save`] called before the next.
+    pub save: bool,
+}
+
+impl BitOr for Wishes {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self { stop: self.stop | other.stop, save: self.save | other.save }
+    }
+}
+
+/// An observer that can see the trainer, and so can keep its work.
+pub trait Companion {
+    /// Why it, or training, can fail.
+    type Error: From<TrainError>;
+
+    /// Hears of an event.
+    fn hear(&mut self, trainer: &Trainer, event: Event) -> std::result::Result<Wishes, Self::Error>;
+
+    /// Is called on every participant after the same round, if any of them wished it.
+    fn save(&mut self, _trainer: &Trainer) -> std::result::Result<(), Self::Error> {
+        Ok(())
+    }
+}
+
+impl Companion for Observer<'_> {
+    type Error = TrainError;
+
+    fn hear(&mut self, _: &Trainer, event: Event) -> Result<Wishes> {
+        Ok(Wishes { stop: self(event).is_break(), save: false })
+    }
 }
 
 /// One participant's part in training.
@@ -109,23 +146,6 @@ impl<'a> Trainer<'a> {
     /// How this participant stores its share of the first fold's table.
     pub fn storage(&self) -> &[Arc<GroupSummary>] {
         self.shared.prepared.training.tables[0].summary().0
-    }
-
-    /// What has been learned so far.
-    pub fn state(&self) -> State {
-        State { round: self.round, boosters: self.boosters.iter().map(|booster| booster.learned.clone()).collect() }
-    }
-
-    /// Goes on from a state that this same job reached, on any seats. A failed step is recovered from in this way.
-    pub fn restore(&mut self, state: State) -> Result<()> {
-        let context = context(self.job, &self.seat, &self.team);
-        self.boosters = state
-            .boosters
-            .into_iter()
-            .map(|learned| Booster::replay(learned, &self.shared, context))
-            .collect::<Result<_>>()?;
-        self.round = state.round;
-        Ok(())
     }
 
     fn ensemble(&self) -> Ensemble<'_> {
@@ -193,30 +213,40 @@ impl<'a> Trainer<'a> {
     }
 
     /// Steps until every booster has stopped, the time is up or the observer says so.
-    pub fn run(&mut self, started: Instant, observer: Observer) -> Result<()> {
-        let (prepared, stopping) = (&self.shared.prepared, self.shared.prepared.settings.stopping);
+    pub fn run(&mut self, started: Instant, mut observer: Observer) -> Result<()> {
+        self.run_with(started, &mut observer)
+    }
+
+    /// [`Trainer::run`], with a companion for an observer.
+    pub fn run_with<C: Companion>(&mut self, started: Instant, companion: &mut C) -> std::result::Result<(), C::Error> {
+        let (model, rows) = (&self.shared.prepared.model, self.shared.prepared.training.shard().total_rows());
         let folds = self.shared.folds.iter().filter(|fold| fold.judged.is_some()).count();
-        let mut flow =
-            observer(Event::Started { model: &prepared.model, rows: prepared.training.shard().total_rows(), folds });
+        let mut wishes = companion.hear(self, Event::Started { model, rows, folds })?;
         while !self.is_done() {
-            let late = self.job.params.time_limit.is_some_and(|limit| started.elapsed() >= limit);
-            if self.round > 0 && self.seat.grid.any(late || flow.is_break())? {
-                break;
+            wishes.stop |= self.job.params.time_limit.is_some_and(|limit| started.elapsed() >= limit);
+            match if self.round > 0 { self.agree(wishes)? } else { Wishes::default() } {
+                Wishes { stop: true, .. } => break,
+                Wishes { save: true, .. } => companion.save(self)?,
+                _ => {}
             }
             self.step()?;
-            let running = self
-                .boosters
-                .iter()
-                .zip(self.running())
-                .filter(|(booster, running)| *running && !self.shared.is_follower(booster.learned.fold));
-            let expected = running
-                .map(|(booster, _)| booster.learned.progress.expected_rounds(&stopping) as u64)
-                .fold(self.round, u64::max);
-            if observer(Event::Round { round: self.round, expected, scores: &self.scores() }).is_break() {
-                flow = ControlFlow::Break(());
-            }
+            let event = Event::Round { round: self.round, expected: self.expected_rounds(), scores: &self.scores() };
+            wishes = Wishes { save: false, ..wishes } | companion.hear(self, event)?;
         }
         Ok(())
+    }
+
+    fn agree(&self, ours: Wishes) -> Result<Wishes> {
+        let Grid { across_rows, across_columns } = self.seat.grid;
+        Ok(across_columns.reduce(across_rows.reduce(ours, Wishes::bitor)?, Wishes::bitor)?)
+    }
+
+    fn expected_rounds(&self) -> u64 {
+        let leaders =
+            self.boosters.iter().map(|booster| &booster.learned).filter(|it| !self.shared.is_follower(it.fold));
+        let running = leaders.filter(|learned| self.ensemble().is_running(learned));
+        let stopping = &self.shared.prepared.settings.stopping;
+        running.map(|learned| learned.progress.expected_rounds(stopping) as u64).fold(self.round, u64::max)
     }
 
     /// The model so far, which needs at least one step.
