@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from lodgepole._errors import (
+    CheckpointError,
     DataError,
     DataTypeError,
     DataWarning,
@@ -22,10 +23,13 @@ if TYPE_CHECKING:
     from lodgepole._explaining import Dependence, Importance
     from lodgepole._file import File
     from lodgepole._functions import cv, load, train
+    from lodgepole._recovery import Checkpoint
     from lodgepole._tasks import Classifier, Ranker, Regressor
     from lodgepole._types import CrossValidation, EvalSet, Evaluation, Round
 
 __all__ = [
+    "Checkpoint",
+    "CheckpointError",
     "Classifier",
     "CrossValidation",
     "DataError",
@@ -60,6 +64,7 @@ _DEFERRED = {
     "_explaining": ["Dependence", "Importance"],
     "_file": ["File"],
     "_functions": ["cv", "load", "train"],
+    "_recovery": ["Checkpoint"],
     "_tasks": ["Classifier", "Ranker", "Regressor"],
     "_types": ["CrossValidation", "EvalSet", "Evaluation", "Round"],
 }

@@ -27,3 +27,7 @@ class WorkerError(LodgepoleError):
 
 class DataWarning(UserWarning):
     """A column may not belong in a training table: it looks like an id, is constant, or gives the target away."""
+
+
+class CheckpointError(LodgepoleError):
+    """A checkpoint is of another job or cannot be written, or rows that were loaded again have changed."""

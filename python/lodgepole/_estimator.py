@@ -14,6 +14,7 @@ from lodgepole._explaining import Explaining
 from lodgepole._exporting import Exporting
 from lodgepole._native import Column, Output
 from lodgepole._parameters import Parameters
+from lodgepole._recovery import Checkpoints
 from lodgepole._types import Callback, Data, EvalSets, Evaluation, Floats, Path, Task
 
 
@@ -54,6 +55,7 @@ class Estimator(Explaining, Exporting, Parameters):
         time: Data = None,
         init_model: "Estimator | Path | None" = None,
         callbacks: Sequence[Callback] = (),
+        checkpoint: Checkpoints = None,
         workers: _workers.Workers = None,
         token_file: Path | None = None,
         layout: str | None = None,
@@ -77,6 +79,7 @@ class Estimator(Explaining, Exporting, Parameters):
         time : validation is on rows that are later than those trained on
         init_model : a fitted estimator or a model file to continue from
         callbacks : functions that are given a `Round` after each round, and return true to stop
+        checkpoint : a directory, or a `Checkpoint`, that keeps the work so that the same call goes on from it
         workers : the addresses of running workers, a number of local ones to start, or a `lodgepole.cluster.Cluster`
             They are sent the rows, and give the model that this process would.
         token_file, layout : the file that holds their secret, and how to divide the table among them
@@ -89,6 +92,7 @@ class Estimator(Explaining, Exporting, Parameters):
             _job.eval_sets(eval_set, features),
             init=native_model(init_model),
             callbacks=callbacks,
+            checkpoint=checkpoint,
         )
         with _workers.acquired(workers, job.params, callbacks, token_file=token_file, layout=layout) as coordinator:
             fitted, summary = _workers.fit(job, coordinator)

@@ -9,6 +9,7 @@ from lodgepole._base import DEFAULTS
 from lodgepole._errors import DataWarning, ParameterError
 from lodgepole._estimator import Estimator, native_model
 from lodgepole._native import Column, Examples
+from lodgepole._recovery import Checkpoints
 from lodgepole._tasks import ESTIMATORS, Classifier, Ranker, Regressor, labels_like
 from lodgepole._types import Callback, CrossValidation, Data, Evaluation, Path, Task
 
@@ -35,6 +36,7 @@ def train(
     task: Task | None = None,
     init_model: Estimator | Path | None = None,
     callbacks: Sequence[Callback] = (),
+    checkpoint: Checkpoints = None,
     workers: _workers.Workers = None,
     token_file: Path | None = None,
     layout: str | None = None,
@@ -59,7 +61,7 @@ def train(
     drop_missing_target : leaves out rows whose target is missing, which are otherwise an error
     eval_set : a file or table like `data` to score after each round, or a list of them
     task : unset, it follows from the objective, or else from the target and whether there are queries
-    init_model, callbacks, workers, token_file, layout : as in `fit`
+    init_model, callbacks, checkpoint, workers, token_file, layout : as in `fit`
     data_on_workers : `data` is a path in the workers' data directory, and each reads its own share
         No row comes here, and so there are no `oof_predictions_`.
     **params : the estimators' parameters
@@ -99,7 +101,7 @@ def train(
         examples = examples.labelled(drop_missing_target)
         for note in examples.notes():
             warnings.warn(note, DataWarning, stacklevel=2)
-        job = _job.Job(examples, params, task, eval_sets, positive_class, threshold, init, callbacks)
+        job = _job.Job(examples, params, task, eval_sets, positive_class, threshold, init, callbacks, checkpoint)
         (model, out_of_fold, scores), summary = _workers.fit(job, coordinator, remote)
     estimator = ESTIMATORS[model.task](**params)
     estimator._adopt(model, out_of_fold, scores)

@@ -9,6 +9,7 @@ import numpy as np
 from lodgepole import _native, _tables
 from lodgepole._errors import DataError, ParameterError
 from lodgepole._native import Column, Examples
+from lodgepole._recovery import Checkpoint, Checkpoints
 from lodgepole._types import Callback, Data, EvalSet, EvalSets, Floats, Metric, Objective, Round, Task
 
 
@@ -24,9 +25,12 @@ class Job:
     threshold: float | None = None
     init: _native.Model | None = None
     callbacks: Sequence[Callback] = ()
+    checkpoint: Checkpoints = None
 
     def __post_init__(self) -> None:
         self.params = dict(self.params)
+        if self.checkpoint is not None and not isinstance(self.checkpoint, Checkpoint):
+            self.checkpoint = Checkpoint(self.checkpoint)
         self.objective = self.metric = None
         if callable(self.params.get("objective")):
             self.objective = _flat_objective(self.params.pop("objective"))

@@ -1,7 +1,10 @@
 """Naming the workers that a job runs on, and holding them while it does."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+import os
+import secrets
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, TypeAlias
@@ -9,6 +12,7 @@ from typing import Any, TypeAlias
 from lodgepole import _native
 from lodgepole._errors import ParameterError
 from lodgepole._job import Job
+from lodgepole._recovery import Shortage, saving_on_sigterm
 from lodgepole._types import Callback, Floats, Path
 
 Fitted: TypeAlias = tuple[_native.Model, Floats | None, list[tuple[str, str, float]]]
@@ -25,6 +29,11 @@ class Cluster:
     layout : `auto`, `rows`, `columns`, or a grid such as `4x2`
     mirror : whether workers also hold each other's columns, which saves exchanges; unset, `auto` decides
     silence : the seconds for which a participant may be silent before it counts as lost
+    retries : how often in a row a job may start again without finishing a round; 0 turns recovery off
+    patience : the seconds to wait for a worker that the job cannot do without
+    spares : addresses of workers that only stand in for lost ones, and need not be running yet
+    joiners : addresses of workers that need not be running yet, and join the job when they are
+    on_shortage : an engine's answer to a `Shortage`, as `lodgepole.cluster.fit` describes
     """
 
     workers: int | str | Sequence[str]
@@ -34,6 +43,23 @@ class Cluster:
     layout: str = "auto"
     mirror: bool | None = None
     silence: float = 15.0
+    retries: int = 5
+    patience: float = 30.0
+    spares: Sequence[str] = ()
+    joiners: Sequence[str] = ()
+    on_shortage: Callable[[Shortage], Iterable[str] | None] | None = None
+
+    @property
+    def _recovery(self) -> dict[str, Any]:
+        ask = self.on_shortage
+        return {
+            "retries": self.retries,
+            "patience": self.patience,
+            "spares": self.spares,
+            "joiners": self.joiners,
+            "engine": ask and (lambda *fields: list(ask(Shortage(*fields)) or ())),
+            "rescue": os.path.join(tempfile.gettempdir(), f"lodgepole-checkpoint-{secrets.token_hex(8)}"),
+        }
 
     @property
     def _words(self) -> list[str]:
@@ -70,7 +96,8 @@ def fit(
     job: Job, coordinator: _native.Coordinator | None, remote: Sequence[_native.Remote] = ()
 ) -> tuple[Fitted, dict[str, Any] | None]:
     """Trains here or on workers. The first of any `remote` tables is the one to learn from."""
-    if coordinator is None:
-        return _native.fit(job), None
-    fitted, summary = coordinator.fit(job, remote)
+    with saving_on_sigterm(job.checkpoint):
+        if coordinator is None:
+            return _native.fit(job), None
+        fitted, summary = coordinator.fit(job, remote)
     return fitted, json.loads(summary)

@@ -11,10 +11,11 @@ from typing import Self, TypeVar
 
 from lodgepole import _job, _native, _tables, _workers
 from lodgepole._estimator import Estimator, native_model
+from lodgepole._recovery import Checkpoints, Shortage
 from lodgepole._types import Callback, Data, Path
 from lodgepole._workers import Cluster
 
-__all__ = ["Cluster", "Held", "Worker", "fit", "new_token"]
+__all__ = ["Cluster", "Held", "Shortage", "Worker", "fit", "new_token"]
 
 _E = TypeVar("_E", bound=Estimator)
 
@@ -33,6 +34,7 @@ class Worker:
     host, port : where to listen; port 0 takes a free one
     n_jobs : the most threads for a job; unset, all
     data_dir : the only directory from which a job may read
+    checkpoint_root : the only directory within which a job may write checkpoints; unset, the coordinator writes for it
     """
 
     def __init__(
@@ -43,9 +45,10 @@ class Worker:
         *,
         n_jobs: int | None = None,
         data_dir: Path | None = None,
+        checkpoint_root: Path | None = None,
     ) -> None:
         listen = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-        self._native = _native.Worker(listen, token, data_dir, n_jobs)
+        self._native = _native.Worker(listen, token, data_dir, checkpoint_root, n_jobs)
 
     @property
     def address(self) -> str:
@@ -91,14 +94,22 @@ def fit(
     eval_set: Sequence[Held] = (),
     init_model: Estimator | Path | None = None,
     callbacks: Sequence[Callback] = (),
+    checkpoint: Checkpoints = None,
 ) -> _E:
-    """Fits an estimator as its own `fit` would on the same rows. No row, and nothing for each row, comes here."""
+    """Fits an estimator as its own `fit` would on the same rows. No row, and nothing for each row, comes here.
+
+    When lost workers held partitions that no other does, `cluster.on_shortage` is called with a `Shortage`, on another
+    thread. It computes those partitions again, gives them to `Worker.hold` on any workers, and returns the addresses of
+    those that are new, which may be a whole new set. The fit then goes on from its last finished round.
+    """
     params = estimator._settings()
     with _workers.acquired(cluster, params, callbacks, out_of_fold=False) as coordinator:
         assert coordinator is not None, "cluster must be a Cluster"
         tables = [coordinator.find_held(each.table, each.partitions) for each in (rows, *eval_set)]
         init = native_model(init_model)
-        job = _job.Job(tables[0].examples(), params, estimator._task, init=init, callbacks=callbacks)
+        job = _job.Job(
+            tables[0].examples(), params, estimator._task, init=init, callbacks=callbacks, checkpoint=checkpoint
+        )
         fitted, summary = _workers.fit(job, coordinator, tables)
     estimator._adopt(*fitted)
     estimator.cluster_summary_, estimator._has_plain_labels = summary, init_model is None

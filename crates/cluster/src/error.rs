@@ -1,6 +1,7 @@
 //! Why a job on many machines can fail.
 
 use std::io;
+use std::path::PathBuf;
 
 use lodgepole_data::Halt;
 use lodgepole_group::GroupError;
@@ -8,8 +9,8 @@ use lodgepole_model::TableError;
 use lodgepole_read::ReadError;
 use lodgepole_train::TrainError;
 
-use crate::Loss;
 use crate::net::SecretError;
+use crate::{CheckpointError, Loss};
 
 /// Why a worker could not start, or a job could not end with a model.
 #[derive(Debug, thiserror::Error)]
@@ -33,6 +34,15 @@ pub enum ClusterError {
     /// A worker gave up. `peer` is the one that it lost, if that is why.
     #[error("worker {address} failed: {message}")]
     Failed { address: String, message: String, peer: Option<String> },
+    /// A checkpoint cannot be written or is of another job, or rows that were loaded again have changed.
+    #[error("{0}")]
+    Checkpoint(String),
+    /// The job cannot go on, and its finished rounds are kept.
+    #[error(
+        "{cause}; the rounds up to {round} are kept: to go on from them, run the same job with {} as its checkpoint",
+        directory.display()
+    )]
+    Abandoned { cause: Box<ClusterError>, directory: PathBuf, round: u64 },
     /// This process could not do its part.
     #[error("{0}")]
     Local(String),
@@ -51,6 +61,12 @@ impl From<TrainError> for ClusterError {
             TrainError::Group(_) | TrainError::Backend(_) => Self::Local(error.to_string()),
             _ => Self::Input(error.to_string()),
         }
+    }
+}
+
+impl From<CheckpointError> for ClusterError {
+    fn from(error: CheckpointError) -> Self {
+        if let CheckpointError::Train(error) = error { error.into() } else { Self::Checkpoint(error.to_string()) }
     }
 }
 

@@ -41,10 +41,11 @@ impl Workers {
     }
 
     /// Starts them if they are local, and acquires them.
-    pub fn acquire(&self, options: Options) -> Result<Coordinator> {
+    pub fn acquire(&self, mut options: Options) -> Result<Coordinator> {
         match self {
             Self::At(addresses, secret) => Coordinator::connect(Arc::new(Tcp::new(secret)?), addresses, options),
             Self::Local { count, program, threads } => {
+                options.recovery.awaits_returns = false;
                 let local = LocalWorkers::start(program, *count, *threads)?;
                 let mut coordinator = Self::At(local.addresses.clone(), local.secret.clone()).acquire(options)?;
                 coordinator._local = Some(local);

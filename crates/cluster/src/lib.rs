@@ -33,6 +33,7 @@
 //! # }
 //! ```
 
+mod checkpoint;
 mod collective;
 mod coordinator;
 mod cost;
@@ -43,8 +44,10 @@ mod layout;
 mod local;
 pub mod narrow;
 pub mod net;
+mod notice;
 mod post;
 mod protocol;
+mod recovery;
 mod status;
 mod summary;
 mod table;
@@ -53,6 +56,7 @@ mod worker;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use checkpoint::{CheckpointError, Checkpoints};
 pub use coordinator::{Coordinator, Options, Remote};
 pub use cost::{Estimate, Problem};
 pub use deadlines::Deadlines;
@@ -60,8 +64,10 @@ pub use error::ClusterError;
 pub use launch::Workers;
 pub use layout::{Arrangement, Layout};
 pub use local::LocalWorkers;
+pub use notice::{Notice, Notify};
 pub use post::Loss;
 pub use post::frame::Refusal;
+pub use recovery::{Engine, Joiners, Recovery, Shortage};
 pub use status::{Activity, Identity, Status, ask_status};
 pub use summary::{Summary, Traffic, WorkerSummary};
 pub use table::{Files, Source};

@@ -2,13 +2,15 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 use lodgepole_model::{Model, Value};
 use lodgepole_train::{Examples, Job, Params, Score, Task, Workload};
 use serde::{Deserialize, Serialize};
 
+use crate::checkpoint::{Entry, File, Name, News, Origin};
 use crate::error::Result;
-use crate::table::{Heading, Holding, Use};
+use crate::table::{Heading, Holding, PartKey, Use};
 use crate::{Arrangement, ClusterError, Identity, Source, WorkerSummary};
 
 /// From the coordinator.
@@ -26,6 +28,10 @@ pub(crate) enum Order {
     Slab(#[serde(with = "serde_bytes")] Vec<u8>),
     /// Tells role 0 whether to go on after an event.
     Verdict { stop: bool },
+    /// Answers `Get` with the file if there is one, and `Put` with none once it is written.
+    File(Option<serde_bytes::ByteBuf>),
+    /// Ends any role, and asks for a sign of life.
+    Halt,
     /// Ends the lease.
     Release,
 }
@@ -41,12 +47,20 @@ pub(crate) enum Report {
         model: Box<Model>,
         rows: u64,
         folds: usize,
+        news: News,
     },
     Round {
         round: u64,
         expected: u64,
         scores: Vec<SentScore>,
+        news: News,
     },
+    /// Has the coordinator write or read a checkpoint's file.
+    Put(Name, File, serde_bytes::ByteBuf),
+    Get(Name, File),
+    /// From role 0: all files under this entry are written, and have every row once.
+    Saved(Name, Entry),
+    Halted,
     Done(Box<Outcome>),
     Failed(Failure),
     Released,
@@ -82,6 +96,7 @@ pub(crate) struct Outcome {
 pub(crate) enum Failure {
     Parameter(String),
     Input(String),
+    Checkpoint(String),
     /// With the role that was lost, if one was.
     Other(String, Option<usize>),
 }
@@ -91,6 +106,7 @@ impl Failure {
         match error {
             ClusterError::Parameter(message) => Self::Parameter(message),
             ClusterError::Input(message) => Self::Input(message),
+            ClusterError::Checkpoint(message) => Self::Checkpoint(message),
             other => Self::Other(other.to_string(), lost),
         }
     }
@@ -107,6 +123,9 @@ pub(crate) struct Assignment {
     pub task: Arc<Brief>,
     /// The training rows, and then each evaluation set.
     pub sets: Vec<SetPlan>,
+    pub origin: Arc<Origin>,
+    /// What earlier epochs have used of the limit on time.
+    pub elapsed: Duration,
     pub awaits_verdicts: bool,
     pub returns_out_of_fold: bool,
 }
@@ -125,6 +144,10 @@ pub(crate) struct SetPlan {
     pub pieces: Vec<Piece>,
     /// Pieces that others fetch from this worker, in the order in which each expects them.
     pub deliveries: Vec<(usize, Piece)>,
+    /// Parts to send whole before those: the role that keeps the copy, the part's position here, and its rows.
+    pub copies_out: Vec<(usize, usize, u64)>,
+    /// Parts to keep a copy of: the role that sends it, its key, and the size of its file.
+    pub copies_in: Vec<(usize, PartKey, u64)>,
 }
 
 impl SetPlan {

@@ -27,7 +27,7 @@ macro_rules! counters {
             type Output = Self;
 
             fn sub(self, earlier: Self) -> Self {
-                Self { $($name: self.$name - earlier.$name,)+ }
+                Self { $($name: self.$name.saturating_sub(earlier.$name),)+ }
             }
         }
     };
@@ -71,6 +71,10 @@ pub struct WorkerSummary {
     pub cells_fetched: u64,
     /// Those of them that came as bins.
     pub bins_fetched: u64,
+    /// The cells of other workers' rows of which it was sent a copy.
+    pub cells_copied: u64,
+    /// Whether it wrote its part of checkpoints itself, and not through the coordinator.
+    pub writes_checkpoints: bool,
     /// Seconds until it had its rows.
     pub loading_seconds: f64,
     /// Seconds after that outside exchanges.
@@ -90,6 +94,9 @@ pub struct Summary {
     pub layout: Arrangement,
     /// The rounds that were trained.
     pub rounds: u64,
+    /// How often training went on with new roles, after a worker was lost or had joined. The other fields are about the
+    /// time since the last of those.
+    pub recoveries: u32,
     /// From the assignment of roles to the model's arrival.
     pub seconds: f64,
     /// The coordinator's own traffic, which includes any rows that it sent.

@@ -18,6 +18,7 @@ use crate::column::PyColumn;
 use crate::error::{DataError, LodgepoleError, ParameterError, Raise};
 use crate::job::{Fitted, PyExamples, PyJob, train_with};
 use crate::model::PyModel;
+use crate::recovery::{CheckpointError, PyRecovery, logger};
 use crate::sources::PyFile;
 use crate::{value, work};
 
@@ -28,6 +29,7 @@ impl Raise for ClusterError {
         match self {
             Self::Parameter(_) | Self::Secret(_) => ParameterError::new_err(message),
             Self::Input(_) => DataError::new_err(message),
+            Self::Checkpoint(_) => CheckpointError::new_err(message),
             Self::Listen { source, .. } => source.exception(message),
             Self::Interrupted => PyKeyboardInterrupt::new_err(()),
             _ => WorkerError::new_err(message),
@@ -73,8 +75,20 @@ pub struct Worker {
 #[pymethods]
 impl Worker {
     #[new]
-    fn new(listen: String, token: &str, data_directory: Option<PathBuf>, threads: Option<usize>) -> PyResult<Self> {
-        let options = WorkerOptions { listen: vec![listen], data_directory, threads, ..WorkerOptions::default() };
+    fn new(
+        listen: String,
+        token: &str,
+        data_directory: Option<PathBuf>,
+        checkpoint_root: Option<PathBuf>,
+        threads: Option<usize>,
+    ) -> PyResult<Self> {
+        let options = WorkerOptions {
+            listen: vec![listen],
+            data_directory,
+            checkpoint_root,
+            threads,
+            ..WorkerOptions::default()
+        };
         let start = || cluster::Worker::start(Arc::new(Tcp::new(&Secret::new(token)?)?), options);
         let worker = start().map_err(Raise::raise)?;
         Ok(Self { address: worker.addresses()[0].clone(), worker: Closable(Some(worker).into()) })
@@ -130,6 +144,8 @@ struct Wanted {
     layout: String,
     mirror: Option<bool>,
     silence: f64,
+    #[pyo3(attribute("_recovery"))]
+    recovery: PyRecovery,
 }
 
 impl Wanted {
@@ -152,7 +168,8 @@ pub struct Coordinator {
 impl Coordinator {
     #[new]
     fn new(params: &Bound<'_, PyDict>, wanted: Wanted, awaits: bool, out_of_fold: bool) -> PyResult<Self> {
-        let options = Options { awaits_observer: awaits, out_of_fold, ..wanted.options().map_err(Raise::raise)? };
+        let (usual, recovery) = (wanted.options().map_err(Raise::raise)?, wanted.recovery.settings()?);
+        let options = Options { awaits_observer: awaits, out_of_fold, recovery, notify: logger(), ..usual };
         let (interrupt, program, jobs) =
             (options.interrupt.clone(), program(params.py())?, value::params(params)?.n_jobs);
         let acquire = || {
@@ -188,10 +205,13 @@ impl Coordinator {
     /// from, and the rest are scored.
     fn fit<'py>(&self, py: Python<'py>, job: PyJob<'py>, remote: Vec<Remote>) -> PyResult<(Fitted<'py>, String)> {
         let remote: Vec<_> = remote.into_iter().map(|table| table.0).collect();
-        let (fitted, summary) = train_with(py, job, |job, observer| {
-            self.coordinator.with(|coordinator| match remote.split_first() {
-                Some((rows, eval_sets)) => coordinator.fit_remote(job, rows, eval_sets, observer),
-                None => coordinator.fit(job, observer),
+        let (fitted, summary) = train_with(py, job, |job, checkpoints, observer| {
+            self.coordinator.with(|coordinator| {
+                coordinator.set_checkpoints(checkpoints);
+                match remote.split_first() {
+                    Some((rows, eval_sets)) => coordinator.fit_remote(job, rows, eval_sets, observer),
+                    None => coordinator.fit(job, observer),
+                }
             })
         })?;
         Ok((fitted, serde_json::to_string(&summary).map_err(|error| LodgepoleError::new_err(error.to_string()))?))

@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use lodgepole::cluster::Checkpoints;
 use lodgepole_train::{Evaluation, Event, Examples, Job, Observer, Roles, Score, Task, Trained};
 use numpy::PyArray1;
 use pyo3::prelude::*;
@@ -13,6 +14,7 @@ use crate::callables::Callable;
 use crate::column::{PyColumn, table, unwrap};
 use crate::error::{DataError, ParameterError, Raise};
 use crate::model::PyModel;
+use crate::recovery::{PyCheckpoint, logger};
 use crate::{value, work};
 
 /// Python's name for each task.
@@ -87,6 +89,7 @@ pub struct PyJob<'py> {
     objective: Option<Py<PyAny>>,
     metric: Option<(String, Py<PyAny>)>,
     on_round: Option<Py<PyAny>>,
+    checkpoint: Option<PyCheckpoint>,
 }
 
 impl PyJob<'_> {
@@ -133,20 +136,24 @@ pub type Fitted<'py> = (PyModel, Option<Matrix<'py>>, Scores);
 /// Trains a model in this process.
 #[pyfunction]
 pub fn fit<'py>(py: Python<'py>, job: PyJob<'py>) -> PyResult<Fitted<'py>> {
-    Ok(train_with(py, job, |job, observer| Ok((lodgepole_train::fit(job, observer).map_err(Raise::raise)?, ())))?.0)
+    let (fitted, ()) = train_with(py, job, |job, checkpoints, observer| match checkpoints {
+        Some(checkpoints) => Ok((checkpoints.fit(job, observer, logger()).map_err(Raise::raise)?, ())),
+        None => Ok((lodgepole_train::fit(job, observer).map_err(Raise::raise)?, ())),
+    })?;
+    Ok(fitted)
 }
 
 /// Runs `train` with the job's callbacks, and passes on whatever else it returns.
 pub fn train_with<'py, T: Send>(
     py: Python<'py>,
     mut job: PyJob<'py>,
-    train: impl FnOnce(&Job, Observer) -> PyResult<(Trained, T)> + Send,
+    train: impl FnOnce(&Job, Option<Checkpoints>, Observer) -> PyResult<(Trained, T)> + Send,
 ) -> PyResult<(Fitted<'py>, T)> {
-    let on_round = job.on_round.take();
+    let (on_round, checkpoints) = (job.on_round.take(), job.checkpoint.take().map(PyCheckpoint::settings).transpose()?);
     let job = job.into_job()?;
     let (trained, more) = work::interruptible(py, &job.interrupt, || {
         let mut failure = None;
-        let trained = train(&job, &mut |event| {
+        let trained = train(&job, checkpoints, &mut |event| {
             let (Some(on_round), Event::Round { round, expected, scores: heard }) = (&on_round, event) else {
                 return ControlFlow::Continue(());
             };

@@ -15,6 +15,7 @@ mod formats;
 mod job;
 mod model;
 mod plan;
+mod recovery;
 mod row;
 mod sources;
 mod sparse;

@@ -1,18 +1,21 @@
 //! The workers that a coordinator has acquired, and its conversation with them.
 
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use lodgepole_kernels::Interrupt;
 
+use super::roster::Roster;
 use crate::error::Result;
 use crate::net::Network;
 use crate::post::frame::{COORDINATOR, Route};
 use crate::post::{Broken, Post};
 use crate::protocol::{self, Failure, Order, Report};
 use crate::status::resolve;
+use crate::table::Holding;
 use crate::worker::fresh_id;
-use crate::{ClusterError, Deadlines, Identity, Loss};
+use crate::{ClusterError, Deadlines, Identity, Loss, Source};
 
 /// How long after one failure to listen for a more telling one.
 const GRACE: Duration = Duration::from_millis(200);
@@ -23,13 +26,19 @@ pub(super) struct Member {
     /// As the user gave it, and what that stands for.
     pub address: String,
     pub resolved: Vec<String>,
+    /// There is none until it has answered.
     pub identity: Option<Identity>,
+    pub is_lost: bool,
 }
 
-/// Workers are known by their slot, which is their position in the user's list and outlasts any role.
+/// Workers are known by their slot, which outlasts any role. The first slots are those of the user's list.
 pub(super) struct Crew {
     pub post: Arc<Post>,
-    pub members: Vec<Member>,
+    pub network: Arc<dyn Network>,
+    pub members: BTreeMap<usize, Member>,
+    pub roster: Roster,
+    /// Reports that came while the cause of a failure was sought, each with its role.
+    backlog: VecDeque<(usize, Report)>,
     /// Each role's slot.
     pub roles: Vec<usize>,
     pub epoch: u32,
@@ -48,34 +57,58 @@ impl Crew {
             return Err(ClusterError::Parameter("there are no workers: give at least one".into()));
         }
         let member = |address: &String| {
-            Ok(Member { address: address.clone(), resolved: resolve(&*network, address)?, identity: None })
+            Ok(Member {
+                address: address.clone(),
+                resolved: resolve(&*network, address)?,
+                identity: None,
+                is_lost: false,
+            })
         };
         let members = addresses.iter().map(member).collect::<Result<Vec<_>>>()?;
         let route = Route { job: fresh_id(), epoch: 0, origin: COORDINATOR, target: COORDINATOR };
-        let post = Post::new(route, network, Arc::default(), deadlines).kept()?;
+        let post = Post::new(route, Arc::clone(&network), Arc::default(), deadlines).kept()?;
         members.iter().enumerate().for_each(|(slot, member)| post.list(slot, member.resolved.clone()));
-        let mut crew = Self { post, roles: (0..members.len()).collect(), members, epoch: 0, deadlines, interrupt };
+        let (roles, members) = ((0..members.len()).collect(), members.into_iter().enumerate().collect());
+        let (roster, backlog) = Default::default();
+        let mut crew = Self { post, network, members, roster, backlog, roles, epoch: 0, deadlines, interrupt };
 
         let identities =
             crew.ask(|_| Order::Identify, |report| if let Report::Identity(it) = report { Some(it) } else { None })?;
-        // One host's workers are neighbours on the ring, and tend to share subtrees and row groups.
-        crew.roles.sort_by_cached_key(|&slot| identities.iter().position(|other| other.host == identities[slot].host));
-        crew.members.iter_mut().zip(identities).for_each(|(member, identity)| member.identity = Some(identity));
+        crew.members.values_mut().zip(identities).for_each(|(member, identity)| member.identity = Some(identity));
         Ok(crew)
     }
 
+    /// Starts an epoch, after which whatever workers still say of earlier ones is dropped.
+    pub fn begin(&mut self, interrupt: &Interrupt) {
+        (self.epoch, self.interrupt) = (self.epoch + 1, interrupt.clone());
+        self.backlog.clear();
+        self.assign();
+    }
+
+    pub fn member(&self, role: usize) -> &Member {
+        &self.members[&self.roles[role]]
+    }
+
     pub fn address(&self, role: usize) -> &str {
-        &self.members[self.roles[role]].address
+        &self.member(role).address
+    }
+
+    /// What each role has of a table.
+    pub fn find(&mut self, number: usize, source: &Source) -> Result<Vec<Holding>> {
+        let order = |_| Order::Find(number, source.clone().into());
+        self.ask(order, |report| if let Report::Found(it) = report { Some(it) } else { None })
     }
 
     pub fn order(&self, role: usize, order: &Order) -> Result<()> {
-        self.post.send(self.roles[role], protocol::write(self.epoch, order)?);
+        if !self.member(role).is_lost {
+            self.post.send(self.roles[role], protocol::write(self.epoch, order)?);
+        }
         Ok(())
     }
 
     /// Gives every role an order, and returns their answers.
     pub fn ask<T>(
-        &self,
+        &mut self,
         mut order: impl FnMut(usize) -> Order,
         answer: impl Fn(Report) -> Option<T>,
     ) -> Result<Vec<T>> {
@@ -97,7 +130,7 @@ impl Crew {
     }
 
     /// Waits for anyone's next report. `awaited` is blamed if none comes.
-    pub fn next(&self, awaited: usize) -> Result<(usize, Report)> {
+    pub fn next(&mut self, awaited: usize) -> Result<(usize, Report)> {
         let began = Instant::now();
         while began.elapsed() < self.deadlines.stall {
             if let Some(heard) = self.listen(self.deadlines.tick())? {
@@ -112,7 +145,7 @@ impl Crew {
     }
 
     /// A report of this epoch, if one comes in time. A failure or a loss is an error.
-    pub fn listen(&self, patience: Duration) -> Result<Option<(usize, Report)>> {
+    pub fn listen(&mut self, patience: Duration) -> Result<Option<(usize, Report)>> {
         self.interrupt.check()?;
         match self.hear(patience)? {
             Some((role, Report::Failed(failure))) => Err(self.cause(role, failure)),
@@ -120,30 +153,46 @@ impl Crew {
         }
     }
 
-    fn hear(&self, patience: Duration) -> Result<Option<(usize, Report)>> {
-        let heard = self.post.receive_any(patience).map_err(|broken| match broken {
-            Broken::Lost(slot, loss) => ClusterError::Worker { address: self.members[slot].address.clone(), loss },
-            Broken::Interrupted => ClusterError::Interrupted,
-        })?;
-        let Some((slot, message)) = heard else { return Ok(None) };
-        let (epoch, report): (u32, Report) = postcard::from_bytes(&message)?;
-        Ok(self
-            .roles
-            .iter()
-            .position(|&other| other == slot)
-            .filter(|_| epoch == self.epoch)
-            .map(|role| (role, report)))
+    /// The same between epochs, when a failure is old news and a loss only marks the member.
+    pub fn overhear(&mut self) -> Result<Option<(usize, Report)>> {
+        self.interrupt.check()?;
+        match self.backlog.pop_front().map_or_else(|| self.hear(self.deadlines.tick()), |heard| Ok(Some(heard))) {
+            Err(ClusterError::Worker { .. }) => Ok(None),
+            heard => heard,
+        }
+    }
+
+    /// Only roles are heard, and only their loss is an error. Others come and go meanwhile.
+    fn hear(&mut self, patience: Duration) -> Result<Option<(usize, Report)>> {
+        self.call_absent();
+        let role_of = |crew: &Self, slot| crew.roles.iter().position(|&other| other == slot);
+        let (slot, message) = match self.post.receive_any(patience) {
+            Ok(Some(heard)) => heard,
+            Ok(None) => return Ok(None),
+            Err(Broken::Interrupted) => return Err(ClusterError::Interrupted),
+            Err(Broken::Lost(slot, loss)) => {
+                self.dismiss(slot, &loss);
+                let lost = |role| Err(ClusterError::Worker { address: self.address(role).into(), loss });
+                return role_of(self, slot).map_or(Ok(None), lost);
+            }
+        };
+        match (role_of(self, slot), postcard::from_bytes::<(u32, Report)>(&message)?) {
+            (Some(role), (epoch, report)) if epoch == self.epoch => return Ok(Some((role, report))),
+            (None, (_, Report::Identity(identity))) => self.welcome(slot, identity),
+            _ => {}
+        }
+        Ok(None)
     }
 
     /// The most telling of the failures that come together: a fault in the job, from the earliest rows that have one,
     /// before a loss that the coordinator sees itself, before what workers say of their peers.
-    fn cause(&self, role: usize, failure: Failure) -> ClusterError {
+    fn cause(&mut self, role: usize, failure: Failure) -> ClusterError {
         let rank = |(role, failure): &(usize, Failure)| (matches!(failure, Failure::Other(..)), *role);
         let (mut best, began) = ((role, failure), Instant::now());
         while let Some(left) = GRACE.checked_sub(began.elapsed()).filter(|_| rank(&best) != (false, 0)) {
             match self.hear(left) {
                 Ok(Some((role, Report::Failed(failure)))) => best = std::cmp::min_by_key(best, (role, failure), rank),
-                Ok(_) => {}
+                Ok(other) => self.backlog.extend(other),
                 Err(loss) if rank(&best).0 => return loss,
                 Err(_) => break,
             }
@@ -151,6 +200,7 @@ impl Crew {
         match best.1 {
             Failure::Parameter(message) => ClusterError::Parameter(message),
             Failure::Input(message) => ClusterError::Input(message),
+            Failure::Checkpoint(message) => ClusterError::Checkpoint(message),
             Failure::Other(message, peer) => {
                 let peer = peer.filter(|&peer| peer < self.roles.len()).map(|peer| self.address(peer).into());
                 ClusterError::Failed { address: self.address(best.0).into(), message, peer }
@@ -162,9 +212,12 @@ impl Crew {
 impl Drop for Crew {
     fn drop(&mut self) {
         let Ok(release) = protocol::write(self.epoch, &Order::Release).map(Arc::new) else { return };
-        (0..self.members.len()).for_each(|slot| self.post.send(slot, Arc::clone(&release)));
-        let (began, mut left) = (Instant::now(), self.members.len());
-        while let Some(patience) = FAREWELL.checked_sub(began.elapsed()).filter(|_| left > 0) {
+        self.members.retain(|_, member| !member.is_lost);
+        self.members.keys().for_each(|&slot| self.post.send(slot, Arc::clone(&release)));
+        // Nobody waits for one that was only being called.
+        self.members.retain(|slot, member| member.identity.is_some() || self.roles.contains(slot));
+        let began = Instant::now();
+        while let Some(patience) = FAREWELL.checked_sub(began.elapsed()).filter(|_| !self.members.is_empty()) {
             let gone = match self.post.receive_any(patience) {
                 Ok(Some((slot, message)))
                     if matches!(postcard::from_bytes(&message), Ok((0u32.., Report::Released))) =>
@@ -175,7 +228,7 @@ impl Drop for Crew {
                 _ => continue,
             };
             self.post.forget(gone);
-            left -= 1;
+            self.members.remove(&gone);
         }
     }
 }

@@ -5,33 +5,49 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use lodgepole_model::{Column, Predictions};
-use lodgepole_train::{Event, Examples, Job, Observer, Trained};
+use lodgepole_train::{Examples, Job, Trained};
 
 use super::crew::{Crew, Member};
 use super::placement::{Catalogue, Part};
+use super::record::Record;
 use crate::error::Result;
 use crate::post::frame::COORDINATOR;
 use crate::protocol::{Assignment, Brief, Order, Outcome, Report, SentScore, SetPlan, read_model, threads};
-use crate::table::{Slabs, flatten, window};
+use crate::table::{PartKey, Slabs, flatten, window};
 use crate::worker::WINDOW_BYTES;
-use crate::{Arrangement, ClusterError, Options, Problem, Remote, Summary, WorkerSummary};
+use crate::{Arrangement, ClusterError, Layout, Options, Problem, Remote, Source, Summary, WorkerSummary};
 
 /// The training rows or an evaluation set, with its cells if the coordinator has them.
 pub(super) struct Set<'a> {
     catalogue: Catalogue,
     columns: Vec<Column<'a>>,
+    /// What to ask the workers for, if they have them.
+    source: Option<Source>,
 }
 
 impl<'a> Set<'a> {
     pub fn sent(examples: &Examples<'a>) -> Result<Self> {
         let (headings, columns) = flatten(examples)?;
-        let parts = vec![Part { rows: columns.first().map_or(0, Column::rows) as u64, holders: Vec::new() }];
+        let parts =
+            vec![Part { rows: columns.first().map_or(0, Column::rows) as u64, label: None, holders: Vec::new() }];
         let offset_column = examples.offset_column.clone();
-        Ok(Self { catalogue: Catalogue { headings: headings.into(), offset_column, found: None, parts }, columns })
+        Ok(Self {
+            catalogue: Catalogue { headings: headings.into(), offset_column, found: None, parts },
+            columns,
+            source: None,
+        })
     }
 
     pub fn remote(remote: &Remote) -> Self {
-        Self { catalogue: remote.0.clone(), columns: Vec::new() }
+        Self { catalogue: remote.0.clone(), columns: Vec::new(), source: Some(remote.1.clone()) }
+    }
+
+    /// Asks this epoch's roles what they have of it. Returns the parts that none has, with the table's name.
+    pub fn locate(&mut self, crew: &mut Crew) -> Result<Vec<(String, PartKey)>> {
+        let (Some(number), Some(source)) = (self.catalogue.found, &self.source) else { return Ok(Vec::new()) };
+        let name = if let Source::Held { name, .. } = source { name.clone() } else { String::new() };
+        let missing = self.catalogue.relocate(crew.find(number, source)?)?;
+        Ok(missing.into_iter().map(|key| (name.clone(), key)).collect())
     }
 }
 
@@ -47,7 +63,6 @@ fn addresses(member: &Member) -> Vec<String> {
 }
 
 pub(super) struct Epoch<'a> {
-    crew: &'a Crew,
     options: &'a Options,
     sets: &'a [Set<'a>],
     brief: Arc<Brief>,
@@ -57,17 +72,18 @@ pub(super) struct Epoch<'a> {
 }
 
 impl<'a> Epoch<'a> {
-    pub fn plan(crew: &'a Crew, options: &'a Options, job: &Job, sets: &'a [Set<'a>]) -> Result<Self> {
-        job.params.check()?;
+    pub fn plan(crew: &Crew, options: &'a Options, job: &Job, sets: &'a [Set<'a>]) -> Result<Self> {
         let (training, workers) = (&sets[0].catalogue, crew.roles.len());
-        let identities = crew.roles.iter().filter_map(|&slot| crew.members[slot].identity.as_ref());
+        let identities = (0..workers).filter_map(|role| crew.member(role).identity.as_ref());
         let problem = Problem {
             is_placed: !training.is_anywhere(workers),
             fan_out: options.fan_out,
             threads: identities.map(|identity| threads(&job.params, identity.threads)).min().unwrap_or(1),
             ..Problem::new(job, training.rows(), training.features().len())
         };
-        let layout = problem.rank(&options.layout.candidates(workers, options.mirror)?)[0].layout;
+        // A grid that was asked for no longer fits once a worker has gone or come.
+        let candidates = |layout: Layout| layout.candidates(workers, options.mirror);
+        let layout = problem.rank(&candidates(options.layout).or_else(|_| candidates(Layout::Auto))?)[0].layout;
         let brief = Brief::new(job, problem.workload)?.into();
 
         // A model to continue from fixes the order of the features.
@@ -81,37 +97,35 @@ impl<'a> Epoch<'a> {
                 None => error,
             })
         };
-        Ok(Self {
-            crew,
-            options,
-            sets,
-            brief,
-            layout,
-            plans: sets.iter().enumerate().map(place).collect::<Result<_>>()?,
-        })
+        let mut plans: Vec<_> = sets.iter().enumerate().map(place).collect::<Result<_>>()?;
+        if options.recovery.retries > 0 && options.recovery.engine.is_none() {
+            sets.iter().zip(&mut plans).for_each(|(set, plans)| set.catalogue.plan_copies(&crew.hosts(), plans));
+        }
+        Ok(Self { options, sets, brief, layout, plans })
     }
 
-    pub fn run(&self, observer: Observer) -> Result<(Trained, Summary)> {
-        let (began, before) = (Instant::now(), self.crew.post.traffic());
-        self.configure()?;
-        (0..self.layout.workers()).try_for_each(|role| self.crew.order(role, &Order::Start))?;
-        self.feed()?;
-        let (mut outcomes, rounds) = self.follow(observer)?;
+    /// Trains to the end, or until another worker is ready to join.
+    pub fn run(&self, crew: &mut Crew, record: &mut Record) -> Result<Option<(Trained, Summary)>> {
+        let (began, before) = (Instant::now(), crew.post.traffic());
+        self.configure(crew, record)?;
+        (0..self.layout.workers()).try_for_each(|role| crew.order(role, &Order::Start))?;
+        self.feed(crew)?;
+        let Some(mut outcomes) = self.follow(crew, record)? else { return Ok(None) };
 
-        let (model, scores) = outcomes[0].model.take().ok_or_else(|| self.crew.out_of_turn(0))?;
+        let (model, scores) = outcomes[0].model.take().ok_or_else(|| crew.out_of_turn(0))?;
         let out_of_fold = self.out_of_fold(&outcomes);
         let trained = Trained { model: read_model(&model)?, out_of_fold, scores: SentScore::restore(scores) };
-        let named = |(role, outcome): (usize, Outcome)| WorkerSummary {
-            address: self.crew.address(role).into(),
-            ..outcome.summary
-        };
+        let named =
+            |(role, outcome): (usize, Outcome)| WorkerSummary { address: crew.address(role).into(), ..outcome.summary };
         let workers = outcomes.into_iter().enumerate().map(named).collect();
-        let (seconds, coordinator) = (began.elapsed().as_secs_f64(), self.crew.post.traffic() - before);
-        Ok((trained, Summary { layout: self.layout, rounds, seconds, coordinator, workers }))
+        let (seconds, coordinator) = (began.elapsed().as_secs_f64(), crew.post.traffic() - before);
+        let (rounds, recoveries) = (record.journal.round(), record.recoveries);
+        Ok(Some((trained, Summary { layout: self.layout, rounds, recoveries, seconds, coordinator, workers })))
     }
 
-    fn configure(&self) -> Result<()> {
-        let members = self.crew.roles.iter().map(|&slot| &self.crew.members[slot]);
+    fn configure(&self, crew: &mut Crew, record: &Record) -> Result<()> {
+        let (members, origin) =
+            ((0..crew.roles.len()).map(|role| crew.member(role)), Arc::new(record.journal.origin()));
         let peers: Arc<[_]> = members.map(|member| (member.address.clone(), addresses(member))).collect();
         let order = |role: usize| {
             Order::Configure(Box::new(Assignment {
@@ -121,11 +135,13 @@ impl<'a> Epoch<'a> {
                 peers: Arc::clone(&peers),
                 task: Arc::clone(&self.brief),
                 sets: self.plans.iter().map(|plans| plans[role].clone()).collect(),
+                origin: Arc::clone(&origin),
+                elapsed: record.elapsed(),
                 awaits_verdicts: self.options.awaits_observer,
                 returns_out_of_fold: self.options.out_of_fold,
             }))
         };
-        self.crew.ask(order, |report| matches!(report, Report::Configured).then_some(())).map(drop)
+        crew.ask(order, |report| matches!(report, Report::Configured).then_some(())).map(drop)
     }
 
     /// The slabs of the pieces that a role expects from the coordinator.
@@ -140,8 +156,8 @@ impl<'a> Epoch<'a> {
     }
 
     /// Sends each worker its next slab in turn, while there is room on its link.
-    fn feed(&self) -> Result<()> {
-        let (crew, workers) = (self.crew, self.layout.workers());
+    fn feed(&self, crew: &mut Crew) -> Result<()> {
+        let workers = self.layout.workers();
         let mut hungry: Vec<_> = (0..workers).map(|role| (role, self.slabs(role).peekable())).collect();
         let mut last_sent = Instant::now();
         loop {
@@ -166,28 +182,25 @@ impl<'a> Epoch<'a> {
         }
     }
 
-    /// Passes events on until every role is done. Returns their outcomes and the number of rounds.
-    fn follow(&self, observer: Observer) -> Result<(Vec<Outcome>, u64)> {
-        let (mut outcomes, mut rounds): (Vec<_>, _) = (self.crew.roles.iter().map(|_| None).collect(), 0);
+    /// Answers reports until every role is done, and returns their outcomes. A worker can join only after a round, so
+    /// one that comes and goes cannot keep the job from advancing.
+    fn follow(&self, crew: &mut Crew, record: &mut Record) -> Result<Option<Vec<Outcome>>> {
+        let mut outcomes: Vec<_> = crew.roles.iter().map(|_| None).collect();
         while let Some(awaited) = outcomes.iter().position(Option::is_none) {
-            let flow = match self.crew.next(awaited)? {
-                (0, Report::Started { model, rows, folds }) => observer(Event::Started { model: &model, rows, folds }),
-                (0, Report::Round { round, expected, scores }) => {
-                    rounds = round;
-                    observer(Event::Round { round, expected, scores: &SentScore::restore(scores) })
+            match crew.next(awaited)? {
+                (role, Report::Done(outcome)) => outcomes[role] = Some(*outcome),
+                (role, report) => {
+                    let (is_round, answer) =
+                        (matches!(report, Report::Round { .. }), record.hear(report, outcomes.len())?);
+                    crew.interrupt.check()?;
+                    if is_round && record.has_more() && crew.can_grow() {
+                        return Ok(None);
+                    }
+                    answer.map(|answer| crew.order(role, &answer)).transpose()?;
                 }
-                (role, Report::Done(outcome)) => {
-                    outcomes[role] = Some(*outcome);
-                    continue;
-                }
-                (role, _) => return Err(self.crew.out_of_turn(role)),
-            };
-            self.crew.interrupt.check()?;
-            if self.options.awaits_observer || flow.is_break() {
-                self.crew.order(0, &Order::Verdict { stop: flow.is_break() })?;
             }
         }
-        Ok((outcomes.into_iter().flatten().collect(), rounds))
+        Ok(Some(outcomes.into_iter().flatten().collect()))
     }
 
     fn out_of_fold(&self, outcomes: &[Outcome]) -> Option<Predictions> {

@@ -1,22 +1,27 @@
 //! The coordinator: it assigns roles, sees that rows reach them, and listens. It takes no part in any exchange.
 
+mod campaign;
+mod copies;
 mod crew;
 mod epoch;
 mod placement;
+mod record;
 mod remote;
+mod roster;
 
 use std::sync::Arc;
 
+use campaign::Campaign;
 use crew::Crew;
-use epoch::{Epoch, Set};
+use epoch::Set;
 use lodgepole_kernels::Interrupt;
 use lodgepole_train::{Job, Observer, Trained};
 pub use remote::Remote;
+use roster::Roster;
 
 use crate::error::Result;
 use crate::net::Network;
-use crate::protocol::{Order, Report};
-use crate::{ClusterError, Deadlines, Layout, LocalWorkers, Source, Summary};
+use crate::{Checkpoints, ClusterError, Deadlines, Layout, LocalWorkers, Notify, Recovery, Source, Summary};
 
 /// How a job is run. None of it changes the model.
 #[derive(Clone, Debug)]
@@ -29,6 +34,12 @@ pub struct Options {
     pub fan_out: usize,
     /// The limits on waits.
     pub deadlines: Deadlines,
+    /// What to do when a worker is lost.
+    pub recovery: Recovery,
+    /// Where to keep checkpoints, and to look for one to go on from.
+    pub checkpoints: Option<Checkpoints>,
+    /// Hears of both.
+    pub notify: Notify,
     /// Whether each round waits for the observer, so that `Break` ends training at that round and not a later one.
     pub awaits_observer: bool,
     /// Whether to collect [`Trained::out_of_fold`], which has a prediction for every row.
@@ -39,8 +50,19 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        let (layout, mirror, deadlines, interrupt) = Default::default();
-        Self { layout, mirror, fan_out: 4, deadlines, awaits_observer: true, out_of_fold: false, interrupt }
+        let (layout, mirror, deadlines, recovery, checkpoints, notify, interrupt) = Default::default();
+        Self {
+            layout,
+            mirror,
+            fan_out: 4,
+            deadlines,
+            recovery,
+            checkpoints,
+            notify,
+            awaits_observer: true,
+            out_of_fold: false,
+            interrupt,
+        }
     }
 }
 
@@ -54,23 +76,27 @@ pub struct Coordinator {
 }
 
 impl Coordinator {
-    /// Acquires the workers at these addresses.
+    /// Acquires the workers at these addresses, all of which must answer.
     pub fn connect(network: Arc<dyn Network>, workers: &[String], options: Options) -> Result<Self> {
         if options.fan_out == 0 {
             return Err(ClusterError::Parameter(crate::topology::TopologyError::FanOut.to_string()));
         }
         options.layout.candidates(workers.len().max(1), options.mirror)?;
-        let crew = Crew::acquire(network, workers, options.deadlines, options.interrupt.clone())?;
+        let mut crew = Crew::acquire(network, workers, options.deadlines, options.interrupt.clone())?;
+        crew.roster = Roster::new(options.recovery.clone(), options.notify.clone(), workers.len());
         Ok(Self { crew, options, tables_found: 0, _local: None })
     }
 
-    /// Asks the workers what they have of a table.
+    /// Changes [`Options::checkpoints`] for the jobs that follow.
+    pub fn set_checkpoints(&mut self, checkpoints: Option<Checkpoints>) {
+        self.options.checkpoints = checkpoints;
+    }
+
+    /// Asks the workers what they have of a table. All must answer, as nobody else knows what a lost one had.
     pub fn find(&mut self, source: Source) -> Result<Remote> {
-        self.begin(&self.options.interrupt.clone());
+        self.crew.begin(&self.options.interrupt);
         self.tables_found += 1;
-        let order = |_| Order::Find(self.tables_found, source.clone().into());
-        let holdings = self.crew.ask(order, |report| if let Report::Found(it) = report { Some(it) } else { None })?;
-        Remote::new(self.tables_found, &source, holdings)
+        Remote::new(self.tables_found, &source, self.crew.find(self.tables_found, &source)?)
     }
 
     /// Sends the job's rows to the workers, a slab at a time, and trains the model that one machine would.
@@ -92,14 +118,7 @@ impl Coordinator {
         self.run(job, sets.collect::<Result<_>>()?, observer)
     }
 
-    /// Starts an epoch, after which whatever workers still say of earlier ones is dropped.
-    fn begin(&mut self, interrupt: &Interrupt) {
-        self.crew.epoch += 1;
-        self.crew.interrupt = interrupt.clone();
-    }
-
-    fn run(&mut self, job: &Job, sets: Vec<Set>, observer: Observer) -> Result<(Trained, Summary)> {
-        self.begin(&job.interrupt);
-        Epoch::plan(&self.crew, &self.options, job, &sets)?.run(observer)
+    fn run<'j>(&mut self, job: &Job<'j>, sets: Vec<Set<'j>>, observer: Observer) -> Result<(Trained, Summary)> {
+        Campaign::new(&mut self.crew, &self.options, job, sets, observer)?.run()
     }
 }

@@ -7,7 +7,7 @@ use lodgepole_model::TableError;
 use crate::error::Result;
 use crate::post::frame::COORDINATOR;
 use crate::protocol::{Piece, SetPlan};
-use crate::table::{Heading, Use};
+use crate::table::{Heading, PartKey, Use};
 use crate::{Arrangement, ClusterError};
 
 /// A worker keeps up to this many times its share of the rows that it has already, rather than send some away.
@@ -17,6 +17,8 @@ const SLACK: f64 = 1.2;
 #[derive(Clone)]
 pub(super) struct Part {
     pub rows: u64,
+    /// What workers know it by, and the size of its file.
+    pub label: Option<(PartKey, u64)>,
     /// Those who have it, each with its position among their own. With none, it is the coordinator's.
     pub holders: Vec<(usize, usize)>,
 }
@@ -56,6 +58,8 @@ impl Catalogue {
             is_staged,
             pieces: Vec::new(),
             deliveries: Vec::new(),
+            copies_out: Vec::new(),
+            copies_in: Vec::new(),
         };
         let (mut plans, width) = (vec![plan; workers], if is_staged { 1 } else { layout.column_groups });
         for (taker, piece) in self.divide(workers / width, width) {
@@ -132,7 +136,7 @@ mod tests {
             parts in prop::collection::vec((0..1u64 << 34, prop::collection::btree_set(0..6usize, 1..4)), 1..9),
         ) {
             let part = |(rows, holders): (u64, std::collections::BTreeSet<_>)| {
-                Part { rows, holders: holders.into_iter().map(|role| (role, 0)).collect() }
+                Part { rows, label: None, holders: holders.into_iter().map(|role| (role, 0)).collect() }
             };
             let parts = parts.into_iter().map(part).collect();
             let table = Catalogue { headings: [].into(), offset_column: None, found: None, parts };

@@ -7,11 +7,37 @@ use lodgepole_train::Examples;
 use super::placement::{Catalogue, Part};
 use crate::error::Result;
 use crate::table::{self, Holding, PartKey, agree, join};
-use crate::{ClusterError, Source};
+use crate::{CheckpointError, ClusterError, Source};
 
 /// What [`Coordinator::find`](crate::Coordinator::find) learned of a table. It is good for that coordinator alone.
 #[derive(Clone)]
-pub struct Remote(pub(super) Catalogue);
+pub struct Remote(pub(super) Catalogue, pub(super) Source);
+
+impl Catalogue {
+    /// Notes who has each part now that roles have changed, and returns the keys of those that nobody has.
+    pub(super) fn relocate(&mut self, holdings: Vec<Holding>) -> Result<Vec<PartKey>> {
+        let changed = |what: String| ClusterError::from(CheckpointError::OtherRows(what));
+        self.parts.iter_mut().for_each(|part| part.holders.clear());
+        for (role, holding) in holdings.into_iter().enumerate().filter(|(_, holding)| !holding.parts.is_empty()) {
+            agree(&mut self.headings.to_vec(), &holding.headings).map_err(|error| changed(error.to_string()))?;
+            for (position, (key, rows, size)) in holding.parts.into_iter().enumerate() {
+                // A worker that came later may have files that are no part of this job.
+                let found =
+                    self.parts.binary_search_by(|part| part.label.as_ref().map(|label| &label.0).cmp(&Some(&key)));
+                let Some(part) = found.ok().map(|at| &mut self.parts[at]) else { continue };
+                if part.rows != rows || part.label.as_ref().is_some_and(|label| label.1 != size) {
+                    return Err(changed(match key {
+                        PartKey::Partition(tag) => format!("partition {tag} had {} rows and has {rows}", part.rows),
+                        PartKey::File(name) => format!("{} changed", name.display()),
+                    }));
+                }
+                part.holders.push((role, position));
+            }
+        }
+        let missing = self.parts.iter().filter(|part| part.rows > 0 && part.holders.is_empty());
+        Ok(missing.filter_map(|part| Some(part.label.clone()?.0)).collect())
+    }
+}
 
 impl Remote {
     /// Puts together what each role has.
@@ -21,8 +47,9 @@ impl Remote {
             agree(&mut headings, &holding.headings)?;
             offset_column = holding.offset_column;
             for (position, (key, rows, size)) in holding.parts.into_iter().enumerate() {
-                let (part, known) = parts.entry(key.clone()).or_insert((Part { rows, holders: Vec::new() }, size));
-                if (part.rows, *known) != (rows, size) {
+                let label = Some((key.clone(), size));
+                let part = parts.entry(key.clone()).or_insert(Part { rows, label: label.clone(), holders: Vec::new() });
+                if (part.rows, &part.label) != (rows, &label) {
                     return Err(ClusterError::Input(match key {
                         PartKey::Partition(order) => {
                             format!("two different partitions are tagged {order}: give each its own tag")
@@ -46,8 +73,11 @@ impl Remote {
                 files.path.display()
             ))),
             _ => {
-                let parts = parts.into_values().map(|(part, _)| part).collect();
-                Ok(Self(Catalogue { headings: headings.into(), offset_column, found: Some(number), parts }))
+                let parts = parts.into_values().collect();
+                Ok(Self(
+                    Catalogue { headings: headings.into(), offset_column, found: Some(number), parts },
+                    source.clone(),
+                ))
             }
         }
     }

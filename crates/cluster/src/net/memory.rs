@@ -80,6 +80,11 @@ impl Memory {
         lock(&self.hosts).get(name).inspect(|life| _ = life.frames.fetch_min(frames.into(), Relaxed));
     }
 
+    /// Whether a host has been killed, or never started.
+    pub fn is_dead(&self, name: &str) -> bool {
+        lock(&self.hosts).get(name).is_none_or(|life| life.is_over())
+    }
+
     /// Makes every frame to and from a host vanish, or ends that. To others it looks frozen.
     pub fn isolate(&self, name: &str, isolated: bool) {
         lock(&self.hosts).get(name).inspect(|life| life.isolated.store(isolated, Relaxed));

@@ -12,6 +12,7 @@ use std::sync::Arc;
 
 pub(crate) use chain::{join, window};
 pub use files::Files;
+pub(crate) use files::Opened;
 use lodgepole_model::{Column, Kind, Table};
 use lodgepole_train::Examples;
 pub(crate) use numbers::{Binning, Prebinned};

@@ -45,9 +45,9 @@ pub(crate) struct Holding {
 
 /// Rows in this process's memory.
 pub(crate) struct Partition {
-    headings: Vec<Heading>,
-    offset_column: Option<String>,
-    columns: Vec<Column<'static>>,
+    pub headings: Vec<Heading>,
+    pub offset_column: Option<String>,
+    pub columns: Vec<Column<'static>>,
 }
 
 impl Partition {
@@ -61,35 +61,32 @@ impl Partition {
     }
 }
 
-pub(crate) enum Store {
-    Held(Vec<(u64, Arc<Partition>)>),
-    Files(Opened),
+/// A worker's parts of one table: its files, and then the rest.
+#[derive(Default)]
+pub(crate) struct Store {
+    pub files: Option<Arc<Opened>>,
+    /// Each with its key and, for the copy of a file, that file's size.
+    pub partitions: Vec<(PartKey, u64, Arc<Partition>)>,
 }
 
 impl Store {
     pub fn holding(&self) -> Result<Holding> {
-        let partitions = match self {
-            Self::Held(partitions) => partitions,
-            Self::Files(opened) => return Ok(opened.holding.clone()),
-        };
-        let mut holding = Holding::default();
-        for (order, partition) in partitions {
+        let mut holding = self.files.as_ref().map(|opened| opened.holding.clone()).unwrap_or_default();
+        for (key, size, partition) in &self.partitions {
             agree(&mut holding.headings, &partition.headings)?;
             holding.offset_column.clone_from(&partition.offset_column);
-            let rows = partition.columns.first().map_or(0, Column::rows);
-            holding.parts.push((PartKey::Partition(*order), rows as u64, 0));
+            holding.parts.push((key.clone(), partition.columns.first().map_or(0, Column::rows) as u64, *size));
         }
         Ok(holding)
     }
 
     /// Some rows of one part, as runs of each of these columns.
     pub fn read(&self, part: usize, rows: Range<u64>, columns: &[usize]) -> Result<Vec<Vec<Column<'static>>>> {
-        match self {
-            Self::Held(partitions) => {
-                let rows = rows.start as usize..rows.end as usize;
-                Ok(columns.iter().map(|&at| vec![window(&partitions[part].1.columns[at], rows.clone())]).collect())
-            }
-            Self::Files(opened) => opened.read(part, rows, columns),
+        let files = self.files.as_ref().map_or(0, |opened| opened.holding.parts.len());
+        if let Some(opened) = self.files.as_ref().filter(|_| part < files) {
+            return opened.read(part, rows, columns);
         }
+        let (partition, rows) = (&self.partitions[part - files].2, rows.start as usize..rows.end as usize);
+        Ok(columns.iter().map(|&at| vec![window(&partition.columns[at], rows.clone())]).collect())
     }
 }

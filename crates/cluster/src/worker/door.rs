@@ -20,8 +20,9 @@ pub(super) struct Door {
     callers: VecDeque<(Instant, Box<dyn Link>)>,
     lease: Option<Lease>,
     jobs_served: u64,
-    /// The last job that was served, whose late hellos must not start it again.
-    last_job: Option<u64>,
+    /// The last job that was served and this worker's slot in it. Late hellos must not start that lease again, but the
+    /// job may take the worker back in a later slot.
+    last_job: Option<(u64, usize)>,
 }
 
 /// A caller's purpose, or nothing yet. An error ends the connection.
@@ -91,10 +92,11 @@ impl Door {
 
     /// The post to which a caller's link belongs.
     fn admit(&mut self, route: Route, again: bool, deadlines: Deadlines) -> Result<&crate::post::Post, Refusal> {
-        if self.lease.is_none() && route.origin == COORDINATOR && !again && self.last_job != Some(route.job) {
+        let is_late = self.last_job.is_some_and(|(job, slot)| job == route.job && route.target <= slot);
+        if self.lease.is_none() && route.origin == COORDINATOR && !again && !is_late {
             (self.premises.options.log)(&format!("job {:016x} began", route.job));
             self.lease = Some(Lease::new(Arc::clone(&self.premises), route, deadlines));
-            (self.jobs_served, self.last_job) = (self.jobs_served + 1, Some(route.job));
+            (self.jobs_served, self.last_job) = (self.jobs_served + 1, Some((route.job, route.target)));
         }
         match &self.lease {
             Some(lease) if lease.route == route => Ok(&lease.control),

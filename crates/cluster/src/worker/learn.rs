@@ -1,7 +1,7 @@
 //! One role's training, from loading its rows to reporting its model.
 
 use std::collections::HashMap;
-use std::ops::ControlFlow;
+use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -9,14 +9,18 @@ use std::time::{Duration, Instant};
 use lodgepole_data::Context;
 use lodgepole_group::Grid;
 use lodgepole_kernels::Team;
-use lodgepole_train::{Event, Job, Seat, Trained, Trainer};
+use lodgepole_train::{Job, Seat, Trained, Trainer};
 
 use super::lease::Reporter;
+use super::line::Line;
 use super::load::Loader;
+use super::stock::Stock;
+use crate::checkpoint::{Branch, Scribe};
 use crate::collective::{Collective, Mesh};
 use crate::error::Result;
 use crate::protocol::{Assignment, Order, Outcome, Report, SentScore, threads};
 use crate::table::Store;
+use crate::topology::Node;
 use crate::{Activity, ClusterError, Loss, WorkerSummary, lock};
 
 pub(super) struct Learner {
@@ -25,6 +29,8 @@ pub(super) struct Learner {
     pub reporter: Reporter,
     pub orders: Receiver<Order>,
     pub stores: HashMap<usize, Arc<Store>>,
+    pub stock: Arc<Stock>,
+    pub checkpoint_root: Option<PathBuf>,
     pub progress: Arc<Mutex<(Activity, u64)>>,
     pub threads: usize,
     pub stall: Duration,
@@ -81,6 +87,7 @@ impl Learner {
                     layout.mirrored(*role).flat_map(|group| layout.features(group, share.features())).collect();
                 job.examples = share.examples(plan)?;
             } else {
+                seat.eval_rows.push(share.ranges());
                 job.eval_sets.push(share.examples(plan)?);
             }
         }
@@ -91,37 +98,21 @@ impl Learner {
 
     fn fit<'a>(&self, job: &'a Job<'a>, seat: Seat<'a>, summary: &mut WorkerSummary) -> Result<Trained> {
         *lock(&self.progress) = (Activity::Learning, 0);
-        let (began, mut trainer) = (Instant::now(), Trainer::new(job, seat)?);
+        let Assignment { role, layout, fan_out, origin, elapsed, .. } = &self.assignment;
+        let began = Instant::now().checked_sub(*elapsed).unwrap_or_else(Instant::now);
+        let mut trainer = Trainer::new(job, seat)?;
         for group in trainer.storage() {
             *summary.encodings.entry(group.encoding.clone()).or_default() += group.features.len();
             summary.bin_bytes += group.bytes as u64;
         }
-        let (before_rounds, mut failure) = (self.mesh.traffic(), None);
-        trainer.run(began, &mut |event| {
-            if let Event::Round { round, .. } = event {
-                lock(&self.progress).1 = round;
-            }
-            match (self.assignment.role == 0).then(|| self.pass_on(event)) {
-                None | Some(Ok(false)) => return ControlFlow::Continue(()),
-                Some(stopped) => failure = stopped.err(),
-            }
-            ControlFlow::Break(())
-        })?;
-        summary.in_rounds = self.mesh.traffic() - before_rounds;
-        failure.map_or_else(|| Ok(trainer.finish()?), Err)
-    }
-
-    /// Tells the coordinator of an event, and says whether it wants to stop.
-    fn pass_on(&self, event: Event) -> Result<bool> {
-        self.reporter.report(&match event {
-            Event::Started { model, rows, folds, .. } => Report::Started { model: model.clone().into(), rows, folds },
-            Event::Round { round, expected, scores } => {
-                Report::Round { round, expected, scores: SentScore::all(scores) }
-            }
-        })?;
-        let verdict =
-            if self.assignment.awaits_verdicts { Some(self.next_order()?) } else { self.orders.try_recv().ok() };
-        Ok(matches!(verdict, Some(Order::Verdict { stop: true })))
+        let node = Node::new(*fan_out, layout.row_groups, layout.place(*role).0);
+        let node = node.map_err(|error| ClusterError::Parameter(error.to_string()))?;
+        let (branch, mut line) =
+            (Branch { mesh: &self.mesh, node, column_groups: layout.column_groups }, Line::new(self));
+        Scribe::new(&mut line, Some(branch), origin).train(&mut trainer, began)?;
+        summary.in_rounds = self.mesh.traffic() - line.before_rounds.unwrap_or_default();
+        summary.writes_checkpoints = line.folder.is_some();
+        Ok(trainer.finish()?)
     }
 
     /// The end of the epoch ends this wait too.

@@ -1,6 +1,5 @@
 //! A worker's service of one coordinator.
 
-use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{Sender, channel};
 use std::sync::{Arc, Mutex};
@@ -10,12 +9,12 @@ use lodgepole_kernels::Interrupt;
 
 use super::Premises;
 use super::learn::Learner;
+use super::stock::Stock;
 use crate::collective::Mesh;
 use crate::error::Result;
 use crate::post::Post;
 use crate::post::frame::{COORDINATOR, Route};
 use crate::protocol::{self, Assignment, Failure, Order, Report};
-use crate::table::Store;
 use crate::{Activity, ClusterError, Deadlines, Source, lock};
 
 /// Speaks to the coordinator from any thread, in one epoch.
@@ -56,7 +55,7 @@ struct Epoch {
     number: u32,
     mesh: Arc<Mesh>,
     progress: Arc<Mutex<(Activity, u64)>>,
-    /// Slabs and verdicts, for the learner's thread.
+    /// Slabs, files and verdicts, for the learner's thread.
     orders: Sender<Order>,
     unstarted: Option<Learner>,
 }
@@ -74,7 +73,7 @@ pub(super) struct Lease {
     pub route: Route,
     pub deadlines: Deadlines,
     pub control: Arc<Post>,
-    stores: Arc<Mutex<HashMap<usize, Arc<Store>>>>,
+    stock: Arc<Stock>,
     epoch: Option<Epoch>,
     ended: Interrupt,
 }
@@ -89,8 +88,8 @@ impl Drop for Lease {
 impl Lease {
     pub fn new(premises: Arc<Premises>, route: Route, deadlines: Deadlines) -> Self {
         let control = Post::new(route.back(), Arc::clone(&premises.network), Arc::clone(&premises.bell), deadlines);
-        let (stores, epoch, ended) = Default::default();
-        Self { premises, route, deadlines, control: control.into(), stores, epoch, ended }
+        let (stock, epoch, ended) = Default::default();
+        Self { premises, route, deadlines, control: control.into(), stock, epoch, ended }
     }
 
     pub fn progress(&self) -> (Activity, u64) {
@@ -131,13 +130,17 @@ impl Lease {
         match (order, self.epoch.as_mut().filter(|epoch| epoch.number == reporter.epoch)) {
             (Order::Identify, _) => reporter.report(&Report::Identity(self.premises.identity.clone())),
             (Order::Release, _) => reporter.report(&Report::Released),
+            (Order::Halt, _) => {
+                self.epoch = None;
+                reporter.report(&Report::Halted)
+            }
             (Order::Find(number, source), _) => self.find(number, *source, reporter),
             (Order::Configure(assignment), _) if is_newer => self.configure(*assignment, &reporter),
             (Order::Start, Some(epoch)) => {
                 let learner = epoch.unstarted.take().ok_or_else(misfit)?;
                 reporter.spawn(Some(Arc::clone(&epoch.mesh)), move || learner.run())
             }
-            (order @ (Order::Slab(_) | Order::Verdict { .. }), Some(epoch)) => {
+            (order @ (Order::Slab(_) | Order::File(_) | Order::Verdict { .. }), Some(epoch)) => {
                 // A learner that has ended has said why.
                 let _ = epoch.orders.send(order);
                 Ok(())
@@ -147,24 +150,9 @@ impl Lease {
     }
 
     fn find(&self, number: usize, source: Source, reporter: Reporter) -> Result<()> {
-        let (premises, stores, ended) = (Arc::clone(&self.premises), Arc::clone(&self.stores), self.ended.clone());
-        reporter.spawn(None, move || {
-            let store = match source {
-                Source::Held { name, .. } => {
-                    let held = lock(&premises.held);
-                    let ours = held.range((name.clone(), 0)..=(name, u64::MAX));
-                    Store::Held(ours.map(|((_, order), partition)| (*order, Arc::clone(partition))).collect())
-                }
-                Source::Files(files) => {
-                    let opened =
-                        files.open(premises.options.data_directory.as_deref(), premises.identity.threads, ended)?;
-                    opened.map_or(Store::Held(Vec::new()), Store::Files)
-                }
-            };
-            let holding = store.holding()?;
-            lock(&stores).insert(number, store.into());
-            Ok(Report::Found(holding))
-        })
+        let (premises, stock, ended) = (Arc::clone(&self.premises), Arc::clone(&self.stock), self.ended.clone());
+        let epoch = reporter.epoch;
+        reporter.spawn(None, move || stock.find(epoch, number, source, &premises, ended).map(Report::Found))
     }
 
     fn configure(&mut self, assignment: Assignment, reporter: &Reporter) -> Result<()> {
@@ -181,7 +169,9 @@ impl Lease {
             mesh: Arc::clone(&mesh),
             reporter: reporter.clone(),
             orders: inbox,
-            stores: lock(&self.stores).clone(),
+            stores: self.stock.take(reporter.epoch),
+            stock: Arc::clone(&self.stock),
+            checkpoint_root: self.premises.options.checkpoint_root.clone(),
             progress: Arc::clone(&progress),
             threads: self.premises.identity.threads,
             stall: self.deadlines.stall,

@@ -15,7 +15,7 @@ use super::share::{Block, Share};
 use crate::error::Result;
 use crate::post::frame::COORDINATOR;
 use crate::protocol::{Order, Piece, SetPlan};
-use crate::table::{Arrived, Binning, Heading, Prebinned, Slabs, Type, Use};
+use crate::table::{Arrived, Binning, Heading, Partition, Prebinned, Slabs, Type, Use};
 use crate::{ClusterError, WorkerSummary};
 
 /// The most bytes that wait to be sent to one participant.
@@ -46,6 +46,7 @@ impl Loader<'_> {
         let (role, layout) = (self.learner.assignment.role, self.learner.assignment.layout);
         let mut share =
             Share { headings: Arc::clone(&plan.headings), columns: plan.loaded(layout, role), blocks: Vec::new() };
+        self.copy(&share, plan)?;
         // Peers take in what arrives even while they send, so all can send first.
         for (peer, piece) in &plan.deliveries {
             let columns = plan.loaded(layout, *peer);
@@ -64,6 +65,25 @@ impl Loader<'_> {
         }
         queries::align(&mut share, self.context.grid.across_rows)?;
         Ok(share)
+    }
+
+    /// Sends the parts that only this worker has to their keepers, and keeps those of others.
+    fn copy(&mut self, share: &Share, plan: &SetPlan) -> Result<()> {
+        let (all, mesh) = (Vec::from_iter(0..plan.headings.len()), &self.learner.mesh);
+        for &(keeper, part, rows) in &plan.copies_out {
+            let whole = Piece { first: 0, holder: self.learner.assignment.role, part, rows: 0..rows };
+            self.send(keeper, share.joined(&all, &self.read(plan, &whole, &all)?))?;
+        }
+        for ((holder, key, size), table) in plan.copies_in.iter().zip(plan.found.into_iter().cycle()) {
+            let arrived = Arrived::receive(all.len(), || {
+                Ok(mesh.post.receive(*holder).map_err(|broken| mesh.failure(broken))?)
+            })?;
+            let (headings, offset_column) = (plan.headings.to_vec(), plan.offset_column.clone());
+            let copy = Partition { headings, offset_column, columns: share.joined(&all, &arrived.columns) };
+            self.learner.stock.keep_copy(table, key.clone(), *size, copy);
+            self.summary.cells_copied += arrived.cells;
+        }
+        Ok(())
     }
 
     fn read(&self, plan: &SetPlan, piece: &Piece, columns: &[usize]) -> Result<Runs> {

@@ -6,9 +6,11 @@
 mod door;
 mod learn;
 mod lease;
+mod line;
 mod load;
 mod queries;
 mod share;
+mod stock;
 
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
@@ -34,6 +36,9 @@ pub struct WorkerOptions {
     pub listen: Vec<String>,
     /// The only directory from which a job may read. Without one, it may read nothing.
     pub data_directory: Option<PathBuf>,
+    /// The only directory within which a job may write, and then only checkpoints. Without one, or for checkpoints that
+    /// are elsewhere, the coordinator writes for this worker.
+    pub checkpoint_root: Option<PathBuf>,
     /// The most threads for a job. By default, all that the process may use.
     pub threads: Option<usize>,
     /// Is told of each job's start and end, in a line of text.
@@ -42,7 +47,13 @@ pub struct WorkerOptions {
 
 impl Default for WorkerOptions {
     fn default() -> Self {
-        Self { listen: vec!["127.0.0.1:0".into()], data_directory: None, threads: None, log: Arc::new(|_| ()) }
+        Self {
+            listen: vec!["127.0.0.1:0".into()],
+            data_directory: None,
+            checkpoint_root: None,
+            threads: None,
+            log: Arc::new(|_| ()),
+        }
     }
 }
 
@@ -70,9 +81,9 @@ pub(crate) fn fresh_id() -> u64 {
 impl Worker {
     /// Starts listening.
     pub fn start(network: Arc<dyn Network>, mut options: WorkerOptions) -> Result<Self> {
-        if let Some(directory) = &mut options.data_directory {
+        for directory in options.data_directory.iter_mut().chain(&mut options.checkpoint_root) {
             let real = directory.canonicalize().ok().filter(|real| real.is_dir());
-            let problem = || format!("{} is not a directory: give one that holds the data", directory.display());
+            let problem = || format!("{} is not a directory: give one that exists", directory.display());
             *directory = real.ok_or_else(|| ClusterError::Parameter(problem()))?;
         }
         let bell = Arc::default();

@@ -33,6 +33,7 @@ fn a_worker_that_dies_at_any_step_is_named_and_the_rest_serve_on() {
     for frames in [1, 2, 3, 4, 6, 10, 20, 40, 80] {
         let memory = Memory::new(Faults::default());
         let mut rig = Rig::on(&memory, 3);
+        rig.options.recovery.retries = 0;
         rig.options.deadlines.start = Duration::from_millis(500);
         memory.kill_after("w1", frames);
         let error = rig.fit(&job("log_loss", 300, ENDLESS), "rows").map(drop).unwrap_err();
@@ -43,8 +44,9 @@ fn a_worker_that_dies_at_any_step_is_named_and_the_rest_serve_on() {
     }
 }
 
-/// Trains for ever, but does something after the second round.
-fn disturbed(rig: &Rig, disturb: impl Fn()) -> ClusterError {
+/// Trains for ever with no retries, but does something after the second round.
+fn disturbed(rig: &mut Rig, disturb: impl Fn()) -> ClusterError {
+    rig.options.recovery.retries = 0;
     let mut observer = |event: Event| {
         if matches!(event, Event::Round { round: 2, .. }) {
             disturb();
@@ -59,7 +61,7 @@ fn a_frozen_worker_is_lost_at_the_deadline_and_its_lease_runs_out() {
     let memory = Memory::new(Faults::default());
     let mut rig = Rig::on(&memory, 2);
     rig.options.deadlines = Deadlines::with_silence(Duration::from_secs(2));
-    let error = disturbed(&rig, || memory.isolate("w1", true));
+    let error = disturbed(&mut rig, || memory.isolate("w1", true));
     assert!(error.to_string().contains("w1 was silent for 2s"), "{error}");
     memory.isolate("w1", false);
     rig.await_idle(1);
@@ -69,7 +71,10 @@ fn a_frozen_worker_is_lost_at_the_deadline_and_its_lease_runs_out() {
 fn workers_whose_coordinator_dies_become_idle() {
     let memory = Memory::new(Faults::default());
     let mut rig = Rig::on(&memory, 2);
-    assert!(matches!(disturbed(&rig, || memory.kill("coordinator")), ClusterError::Worker { loss: Loss::Closed, .. }));
+    assert!(matches!(
+        disturbed(&mut rig, || memory.kill("coordinator")),
+        ClusterError::Worker { loss: Loss::Closed, .. }
+    ));
     rig.network = memory.host("coordinator");
     rig.assert_same(&job("log_loss", 300, "n_estimators=1"), "columns");
 }
@@ -105,6 +110,7 @@ impl Values for Slow {
 fn a_busy_worker_is_not_a_dead_one() {
     let (mut rig, job) = (Rig::in_memory(2), job("squared_error", 400, "n_estimators=2"));
     rig.options.deadlines = Deadlines::with_silence(Duration::from_secs(2));
+    rig.options.recovery.retries = 0;
     let [first, mut second] = [0..200, 200..400].map(|rows| job.examples.take(rows.collect()));
     second.targets[0] = Column::new(Kind::Number, Slow(second.targets[0].to_vec(), std::sync::Once::new()));
     rig.workers[0].hold("rows", 0, &first).unwrap();

@@ -36,7 +36,7 @@ pub struct ClusterFlags {
 
 impl ClusterFlags {
     /// Acquires the workers, if there are any. `program` is the words that start a local one.
-    pub fn acquire(&self, program: Vec<OsString>, params: &Params) -> Result<Option<Coordinator>> {
+    pub fn acquire(&self, program: Vec<OsString>, params: &Params, options: Options) -> Result<Option<Coordinator>> {
         if self.workers.is_empty() {
             return Ok(None);
         }
@@ -47,7 +47,7 @@ impl ClusterFlags {
             mirror: self.mirror,
             deadlines: silence.map_or_else(Deadlines::default, Deadlines::with_silence),
             awaits_observer: false,
-            ..Options::default()
+            ..options
         };
         Ok(Some(Workers::parse(&self.workers, secret, program, params.n_jobs)?.acquire(options)?))
     }

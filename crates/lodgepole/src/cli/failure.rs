@@ -19,6 +19,9 @@ pub enum Failure {
     Named(String),
     #[error("{file}: {problem}")]
     File { file: String, problem: String },
+    /// A signal ended the command, and its work is kept.
+    #[error("{message}")]
+    Stopped { signal: u8, message: String },
     #[error("this is a bug in Lodgepole, please report it: {0}")]
     Bug(String),
 }
@@ -55,7 +58,11 @@ impl Failure {
     }
 
     pub fn exit_code(&self) -> u8 {
-        if matches!(self, Self::Usage(_)) { 2 } else { 1 }
+        match self {
+            Self::Usage(_) => 2,
+            Self::Stopped { signal, .. } => 128 + signal,
+            _ => 1,
+        }
     }
 
     pub fn report(&self) {

@@ -1,7 +1,6 @@
 //! `lodgepole train`
 
 use std::ffi::OsString;
-use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
@@ -12,9 +11,11 @@ use super::input::{self, Expected, ReadFlags};
 use super::output::{self, Destination};
 use super::params::ParamFlags;
 use super::progress::{Progress, say};
+use super::recovery::RecoveryFlags;
+use super::signals::Signals;
 use super::text::{self, count};
 use super::{Failure, Result};
-use crate::cluster::{ClusterError, Coordinator, Files, Remote, Source, Summary};
+use crate::cluster::{CheckpointError, ClusterError, Coordinator, Files, Remote, Source, Summary};
 use crate::pack::is_packed;
 use crate::{
     Event, Examples, Job, Params, ReadOptions, Roles, Score, TrainError, Trained, fit, open, open_for_training,
@@ -60,6 +61,8 @@ pub struct Train {
     params: ParamFlags,
     #[command(flatten)]
     cluster: ClusterFlags,
+    #[command(flatten)]
+    recovery: RecoveryFlags,
 }
 
 /// The workers, and the training rows if they have them.
@@ -105,10 +108,13 @@ impl Train {
         let inputs = self.eval_set.iter().chain(&self.init_model).chain(&self.cluster.token_file).chain([&self.data]);
         let destination = Destination::check(&self.output, inputs)?;
 
-        let mut crew = self.cluster.acquire(program, &params)?.map(|coordinator| Crew { coordinator, rows: None });
+        let (options, mut signals) = (self.recovery.options(&self.output, self.quiet), Signals::default());
+        let mut crew =
+            self.cluster.acquire(program, &params, options)?.map(|coordinator| Crew { coordinator, rows: None });
         let job = self.job(params, &roles, crew.as_mut())?;
-        let (trained, summary) = self.fit(&job, crew)?;
+        let (trained, summary) = self.fit(&job, crew, &mut signals)?;
         trained.model.validate().map_err(|error| Failure::Bug(error.to_string()))?;
+        signals.check(&trained.model, &self.output, self.recovery.checkpoints())?;
         destination.write(|out| out.write_all(&trained.model.to_bytes()))?;
 
         let trees = count(trained.model.boosters.iter().map(|booster| booster.trees.len()).sum(), "tree");
@@ -209,22 +215,33 @@ impl Train {
         input::labelled(input::divide(table, &roles, path)?, self.drop_missing_target, path)
     }
 
-    fn fit(&self, job: &Job, crew: Option<Crew>) -> Result<(Trained, Option<Summary>)> {
+    fn fit(&self, job: &Job, crew: Option<Crew>, signals: &mut Signals) -> Result<(Trained, Option<Summary>)> {
         let mut progress = (!self.quiet).then(|| Progress::new(job));
         let observer = &mut |event: Event| {
+            let flow = signals.hear(&event);
             if let Some(progress) = &mut progress {
                 progress.hear(event);
             }
-            ControlFlow::Continue(())
+            flow
         };
         let outcome = match crew {
-            None => return Ok((fit(job, observer).map_err(|error| self.blame(error))?, None)),
+            None => return Ok((self.fit_here(job, observer)?, None)),
             Some(Crew { mut coordinator, rows: None }) => coordinator.fit(job, observer),
             Some(Crew { mut coordinator, rows: Some(rows) }) => coordinator.fit_remote(job, &rows, &[], observer),
         };
         outcome.map(|(trained, summary)| (trained, Some(summary))).map_err(|error| match error {
             ClusterError::Input(message) => self.blame(TrainError::Input(message)),
             other => other.into(),
+        })
+    }
+
+    fn fit_here(&self, job: &Job, observer: crate::Observer) -> Result<Trained> {
+        let Some(checkpoints) = self.recovery.checkpoints() else {
+            return fit(job, observer).map_err(|error| self.blame(error));
+        };
+        checkpoints.fit(job, observer, RecoveryFlags::notify(self.quiet)).map_err(|error| match error {
+            CheckpointError::Train(error) => self.blame(error),
+            other => Failure::Named(other.to_string()),
         })
     }
 

@@ -25,6 +25,9 @@ pub struct Worker {
     /// The only directory from which a job may read
     #[arg(long, value_name = "DIR")]
     data_dir: Option<PathBuf>,
+    /// The only directory within which a job may write checkpoints; without one, the coordinator writes for this worker
+    #[arg(long, value_name = "DIR")]
+    checkpoint_root: Option<PathBuf>,
     /// The most threads for a job; by default, all
     #[arg(long, value_name = "N")]
     n_jobs: Option<NonZeroUsize>,
@@ -51,7 +54,13 @@ impl Worker {
             }
         };
         let (threads, data_directory) = (self.n_jobs.map(NonZeroUsize::get), self.data_dir);
-        let mut options = WorkerOptions { listen: self.listen, data_directory, threads, ..WorkerOptions::default() };
+        let mut options = WorkerOptions {
+            listen: self.listen,
+            data_directory,
+            checkpoint_root: self.checkpoint_root,
+            threads,
+            ..WorkerOptions::default()
+        };
         if !self.supervised {
             options.log = Arc::new(|line| output::note(printable(line)));
         }
