@@ -22,10 +22,10 @@ if TYPE_CHECKING:
     from lodgepole._estimator import Estimator
     from lodgepole._explaining import Dependence, Importance
     from lodgepole._file import File
-    from lodgepole._functions import cv, load, train
+    from lodgepole._functions import cv, load, plan, train
     from lodgepole._recovery import Checkpoint
     from lodgepole._tasks import Classifier, Ranker, Regressor
-    from lodgepole._types import CrossValidation, EvalSet, Evaluation, Round
+    from lodgepole._types import CrossValidation, EvalSet, Evaluation, Plan, Round
 
 __all__ = [
     "Checkpoint",
@@ -46,6 +46,7 @@ __all__ = [
     "ModelFileError",
     "NotFittedError",
     "ParameterError",
+    "Plan",
     "Ranker",
     "Regressor",
     "Round",
@@ -53,6 +54,7 @@ __all__ = [
     "__version__",
     "cv",
     "load",
+    "plan",
     "train",
 ]
 
@@ -63,10 +65,10 @@ _DEFERRED = {
     "_estimator": ["Estimator"],
     "_explaining": ["Dependence", "Importance"],
     "_file": ["File"],
-    "_functions": ["cv", "load", "train"],
+    "_functions": ["cv", "load", "plan", "train"],
     "_recovery": ["Checkpoint"],
     "_tasks": ["Classifier", "Ranker", "Regressor"],
-    "_types": ["CrossValidation", "EvalSet", "Evaluation", "Round"],
+    "_types": ["CrossValidation", "EvalSet", "Evaluation", "Plan", "Round"],
 }
 
 if not TYPE_CHECKING:

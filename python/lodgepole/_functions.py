@@ -1,21 +1,17 @@
-"""Training from one table, cross-validation, and loading."""
+"""Training from one table, planning, cross-validation, and loading."""
 
-import warnings
+import json
 from collections.abc import Sequence
+from dataclasses import fields
 from typing import Any
 
 from lodgepole import _job, _native, _tables, _workers
 from lodgepole._base import DEFAULTS
-from lodgepole._errors import DataWarning, ParameterError
-from lodgepole._estimator import Estimator, native_model
-from lodgepole._native import Column, Examples
+from lodgepole._estimator import Estimator
 from lodgepole._recovery import Checkpoints
+from lodgepole._request import Request
 from lodgepole._tasks import ESTIMATORS, Classifier, Ranker, Regressor, labels_like
-from lodgepole._types import Callback, CrossValidation, Data, Evaluation, Path, Task
-
-
-def _listed(names: str | Sequence[str]) -> list[str]:
-    return [names] if isinstance(names, str) else [str(name) for name in names]
+from lodgepole._types import Callback, CrossValidation, Data, Evaluation, Path, Plan, Task
 
 
 def train(
@@ -66,47 +62,33 @@ def train(
         No row comes here, and so there are no `oof_predictions_`.
     **params : the estimators' parameters
     """
-    _native.check_names(list(params))
-    targets, patterns, init = _listed(target), _listed(exclude), native_model(init_model)
-    roles = (weight, offset, query, fold, group, time)
-    required = targets + [name for name in roles if name is not None]
-    reading = {name: params.get(name) for name in ("n_jobs", "categorical_features", "max_bin", "memory_limit")}
-    needed = targets if drop_missing_target else []
-
-    def scored(source: Data) -> Examples:
-        other: list[Column]
-        if _tables.is_path(source):
-            other = _native.read(source, reading, required, like=examples)
-        else:
-            used = {column.name for column in columns}
-            other = _tables.table(source, lambda names: [at for at, name in enumerate(names) if name in used])
-        weighted = any(column.name == weight for column in other)
-        return Examples.from_table(other, targets, weight if weighted else None, offset, query, None, None, None)
-
-    sources = [] if eval_set is None else eval_set if isinstance(eval_set, list | tuple) else [eval_set]
+    request = Request(
+        data, target, params, weight, offset, query, fold, group, time, exclude,
+        positive_class, threshold, drop_missing_target, eval_set, task, init_model,
+    )  # fmt: skip
     settings = {"token_file": token_file, "layout": layout}
     with _workers.acquired(workers, params, callbacks, not data_on_workers, **settings) as coordinator:
-        remote = []
-        if data_on_workers:
-            if coordinator is None or not _tables.is_path(data):
-                raise ParameterError("data_on_workers needs workers, and a path in their data directory as the data")
-            remote = [coordinator.find_files(data, reading, targets, roles, patterns, init, needed)]
-            columns = remote[0].columns()
-        elif _tables.is_path(data):
-            columns = _native.open_for_training(data, reading, targets, roles, patterns, init, needed)
-        else:
-            columns = _tables.table(data, _tables.excluding(patterns))
-        examples = Examples.from_table(columns, targets, *roles)
-        eval_sets = [scored(source).labelled(drop_missing_target) for source in sources]
-        examples = examples.labelled(drop_missing_target)
-        for note in examples.notes():
-            warnings.warn(note, DataWarning, stacklevel=2)
-        job = _job.Job(examples, params, task, eval_sets, positive_class, threshold, init, callbacks, checkpoint)
+        remote = [request.find(coordinator)] if data_on_workers else []
+        job = request.job(remote[0].columns() if remote else request.read(), callbacks, checkpoint)
         (model, out_of_fold, scores), summary = _workers.fit(job, coordinator, remote)
     estimator = ESTIMATORS[model.task](**params)
     estimator._adopt(model, out_of_fold, scores)
     estimator.cluster_summary_ = summary
     return estimator
+
+
+def plan(
+    data: Data, target: str | Sequence[str], *, workers: _workers.Workers = None, layout: str | None = None, **rest: Any
+) -> Plan:
+    """Says what `train` would do with these arguments, how it would store the table and what it would cost.
+
+    With `workers`, it compares their layouts too. No worker is started or contacted.
+    """
+    arguments = {field.name: rest.pop(field.name) for field in fields(Request)[3:] if field.name in rest}
+    request, cluster = Request(data, target, rest, **arguments), _workers.described(workers, layout=layout)
+    choice = ([], "auto", None) if cluster is None else (cluster._words, cluster.layout, cluster.mirror)
+    page, details = _native.plan(request.job(request.read()), *choice)
+    return Plan(page, json.loads(details))
 
 
 def cv(

@@ -61,6 +61,18 @@ class Evaluation:
     """For classes, the count of rows by true class and then by predicted class."""
 
 
+@dataclass(frozen=True, repr=False)
+class Plan:
+    """What training would do. It shows as a page for a person to read."""
+
+    page: str
+    details: dict[str, Any]
+    """What `lodgepole plan --json` prints."""
+
+    def __repr__(self) -> str:
+        return self.page
+
+
 @dataclass(frozen=True)
 class CrossValidation:
     """How well models predict rows that they were not trained on."""

@@ -71,6 +71,16 @@ class Cluster:
 Workers: TypeAlias = int | str | Sequence[str] | Cluster | None
 
 
+def described(workers: Workers, **settings: Any) -> Cluster | None:
+    """The cluster, if there are workers. `settings` are its fields, or None where they were not given."""
+    given = {name: value for name, value in settings.items() if value is not None}
+    if workers is not None:
+        return replace(workers if isinstance(workers, Cluster) else Cluster(workers), **given)
+    if given:
+        raise ParameterError(f"{' and '.join(given)} has no effect without workers: give workers too")
+    return None
+
+
 @contextmanager
 def acquired(
     workers: Workers,
@@ -79,14 +89,11 @@ def acquired(
     out_of_fold: bool = True,
     **settings: Any,
 ) -> Iterator[_native.Coordinator | None]:
-    """A coordinator, if there are workers. `settings` are fields of `Cluster`, or None where they were not given."""
-    given = {name: value for name, value in settings.items() if value is not None}
-    if workers is None:
-        if given:
-            raise ParameterError(f"{' and '.join(given)} has no effect without workers: give workers too")
+    """A coordinator, if there are workers."""
+    cluster = described(workers, **settings)
+    if cluster is None:
         yield None
         return
-    cluster = replace(workers if isinstance(workers, Cluster) else Cluster(workers), **given)
     threads = {"n_jobs": params.get("n_jobs")}
     with closing(_native.Coordinator(threads, cluster, bool(callbacks), out_of_fold)) as coordinator:
         yield coordinator

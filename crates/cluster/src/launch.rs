@@ -24,14 +24,24 @@ pub enum Workers {
 }
 
 impl Workers {
+    /// The number of workers, if the words give one and not addresses.
+    pub fn number(words: &[String]) -> Result<Option<usize>> {
+        const MOST: i64 = 1 << 20;
+        match if let [word] = words { word.parse::<i64>().ok() } else { None } {
+            Some(count @ 1..=MOST) => Ok(Some(count as usize)),
+            Some(_) => {
+                Err(ClusterError::Parameter(format!("a number of workers must be at least 1, and at most {MOST}")))
+            }
+            None => Ok(None),
+        }
+    }
+
     /// From one number, or from any addresses with their secret. `jobs` is the parameter `n_jobs`.
     pub fn parse(words: &[String], secret: Option<Secret>, program: Vec<OsString>, jobs: Option<i64>) -> Result<Self> {
-        let count = if let [word] = words { word.parse::<i64>().ok() } else { None };
         let threads = jobs.and_then(|jobs| usize::try_from(jobs).ok());
         let wrong = |problem: &str| Err(ClusterError::Parameter(problem.into()));
-        match (count, secret) {
-            (Some(..=0), _) => wrong("a number of workers must be at least 1"),
-            (Some(count), None) => Ok(Self::Local { count: count as usize, program, threads }),
+        match (Self::number(words)?, secret) {
+            (Some(count), None) => Ok(Self::Local { count, program, threads }),
             (Some(_), Some(_)) => wrong("local workers make a secret of their own: give no token, or give addresses"),
             (None, Some(secret)) => Ok(Self::At(words.iter().map(|word| word.trim().into()).collect(), secret)),
             (None, None) => {

@@ -8,6 +8,8 @@ mod open;
 #[cfg(feature = "read")]
 mod packing;
 #[cfg(feature = "cli")]
+pub mod planning;
+#[cfg(feature = "cli")]
 pub mod report;
 
 use std::ops::ControlFlow;

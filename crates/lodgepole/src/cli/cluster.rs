@@ -4,9 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use bytesize::ByteSize;
-
-use super::text::{count, grid, grouped, heading, printable};
+use super::text::{count, grouped, printable, size, table};
 use super::{Failure, Result, worker};
 use crate::Params;
 use crate::cluster::{ClusterError, Coordinator, Deadlines, Layout, Options, Summary, WorkerSummary, Workers};
@@ -60,14 +58,6 @@ impl From<ClusterError> for Failure {
             other => Self::Named(other.to_string()),
         }
     }
-}
-
-fn size(bytes: u64) -> String {
-    ByteSize(bytes).display().si().to_string()
-}
-
-fn table<const N: usize>(title: &str, titles: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
-    heading(title) + &grid([titles.map(String::from)].into_iter().chain(rows).map(Vec::from), |column| column > 0)
 }
 
 /// Each worker's times and traffic, or those of the first few.

@@ -2,10 +2,9 @@
 
 use std::path::Path;
 
-use bytesize::ByteSize;
 use serde_json::json;
 
-use super::text::{grid, grouped, heading, some_of};
+use super::text::{grid, grouped, heading, size, some_of};
 use super::{Failure, Result, output};
 use crate::pack::{ColumnSummary, Packed, Precision, alone};
 use crate::packing::matching;
@@ -60,10 +59,6 @@ fn missing(column: &ColumnSummary) -> String {
         share if share > 0.0 && share < 0.05 => "<0.1%".into(),
         share => format!("{share:.1}%"),
     }
-}
-
-fn size(bytes: u64) -> String {
-    ByteSize(bytes).display().si().to_string()
 }
 
 /// What a bin holds, counting from the first that is not for missing cells.

@@ -7,10 +7,12 @@ mod failure;
 mod input;
 mod inspect;
 mod inspect_packed;
+mod job;
 mod levels;
 mod output;
 mod pack;
 mod params;
+mod plan;
 mod predict;
 mod progress;
 mod recovery;
@@ -26,7 +28,7 @@ use std::panic::{self, AssertUnwindSafe};
 use clap::Parser;
 use clap::error::ErrorKind;
 use failure::{Failure, Result};
-pub(crate) use text::{count, grouped, printable, some_of};
+pub(crate) use text::{count, grouped, printable, size, some_of, table};
 
 /// Gradient-boosted trees for tables.
 #[derive(Parser)]
@@ -39,6 +41,7 @@ enum Command {
     Eval(eval::Eval),
     Inspect(inspect::Inspect),
     Pack(pack::Pack),
+    Plan(Box<plan::Plan>),
     Export(export::Export),
     Report(report::Report),
     Worker(worker::Worker),
@@ -76,6 +79,7 @@ fn dispatch(program: Vec<OsString>, args: Vec<OsString>) -> Result<()> {
         Ok(Command::Eval(command)) => command.run(),
         Ok(Command::Inspect(command)) => command.run(),
         Ok(Command::Pack(command)) => command.run(),
+        Ok(Command::Plan(command)) => command.run(),
         Ok(Command::Export(command)) => command.run(),
         Ok(Command::Report(command)) => command.run(),
         Ok(Command::Worker(command)) => command.run(),
@@ -86,7 +90,7 @@ fn dispatch(program: Vec<OsString>, args: Vec<OsString>) -> Result<()> {
             Err(Failure::Usage("name a command".into()))
         }
         Err(error) => {
-            let training = args.get(1).is_some_and(|command| command == "train");
+            let training = args.get(1).is_some_and(|command| command == "train" || command == "plan");
             Err(params::foreign_flag(&error).filter(|_| training).unwrap_or_else(|| error.into()))
         }
     }

@@ -4,12 +4,10 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Instant;
 
-use bytesize::ByteSize;
-
 use super::input::{self, ReadFlags};
 use super::output::Destination;
 use super::progress::say;
-use super::text::count;
+use super::text::{count, size};
 use super::{Failure, Result};
 use crate::pack::{PackError, Packed};
 use crate::params::ColumnRef;
@@ -70,7 +68,7 @@ impl Pack {
         if let (Destination::File(path), false) = (&destination, self.quiet) {
             let packed = Packed::open(path).map_err(|error| Failure::Named(error.to_string()))?;
             let (rows, columns) = (count(packed.rows() as usize, "row"), count(packed.names().len(), "column"));
-            let (size, seconds) = (ByteSize(packed.bytes()).display().si(), began.elapsed().as_secs_f64());
+            let (size, seconds) = (size(packed.bytes()), began.elapsed().as_secs_f64());
             say("Packed", &format!("{}: {rows}, {columns} in {size}, after {seconds:.1} s", self.output.display()));
         }
         Ok(())

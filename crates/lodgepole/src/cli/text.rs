@@ -89,6 +89,16 @@ pub fn grid(rows: impl IntoIterator<Item = Vec<String>>, is_right: impl Fn(usize
     rows.iter().map(line).collect()
 }
 
+/// A number of bytes, as in `1.5 MB`.
+pub fn size(bytes: u64) -> String {
+    bytesize::ByteSize(bytes).display().si().to_string()
+}
+
+/// A titled grid whose first column holds names, and whose others hold numbers.
+pub fn table<const N: usize>(title: &str, titles: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
+    heading(title) + &grid([titles.map(String::from)].into_iter().chain(rows).map(Vec::from), |column| column > 0)
+}
+
 /// Metrics and their values, under a title.
 pub fn metrics<'a>(title: &str, values: impl IntoIterator<Item = (&'a str, f64)>) -> String {
     heading(title) + &grid(values.into_iter().map(|(name, value)| vec![name.into(), figure(value)]), |_| false)

@@ -5,6 +5,7 @@ mod eval;
 mod files;
 mod inspect;
 mod pack;
+mod plan;
 mod predict;
 mod reading;
 mod report;
