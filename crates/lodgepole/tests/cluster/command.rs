@@ -77,7 +77,8 @@ fn workers_say_who_they_are_and_serve_job_after_job() {
 fn a_killed_worker_is_named() {
     let sandbox = Sandbox::new();
     let ([_first, second], named) = workers(&sandbox, ["", ""]);
-    let mut command = sandbox.command(&format!("train n.csv --target y --n-estimators 9999999 -o m.lpm {named}"));
+    let mut command =
+        sandbox.command(&format!("train n.csv --target y --n-estimators 9999999 -o m.lpm --retries 0 {named}"));
     let mut training = Running(command.stderr(Stdio::piped()).spawn().unwrap());
     let mut lines = BufReader::new(training.0.stderr.take().unwrap()).lines().map(Result::unwrap);
     lines.find(|line| line.contains("round 1")).unwrap();
