@@ -56,6 +56,11 @@ def python(*arguments, **environment):
     return done.stdout.strip()
 
 
+def ip(words):
+    """Runs iproute2, which makes network namespaces and the links between them."""
+    subprocess.run(["ip", *words.split()], check=True)
+
+
 def script(code, **environment):
     return python("-c", textwrap.dedent(code), **environment)
 

@@ -22,6 +22,7 @@ import pytest
 
 import lodgepole as lp
 from lodgepole import cluster
+from tables import ip
 
 LOANS = Path(__file__).parents[1] / "examples" / "loans.csv"
 COMMAND = [sys.executable, "-m", "lodgepole"]
@@ -141,10 +142,6 @@ def test_a_stopped_worker_is_continued(site):
     addresses = [site.worker() for _ in range(3)]
     send = site.workers[addresses[2]].send_signal
     survive(site, addresses, lambda: send(signal.SIGSTOP), lambda: send(signal.SIGCONT), silence=2)
-
-
-def ip(words):
-    subprocess.run(["ip", *words.split()], check=True)
 
 
 def cut_off(folder, far):
