@@ -10,6 +10,9 @@ from workloads import Rows, Workload, generate, loss
 
 Settings = dict[str, Any]
 
+# XGBoost cannot limit a leaf's rows, so every library limits its hessian instead.
+SHARED_SETTINGS: Settings = {"learning_rate": 0.1, "max_bin": 255, "min_child_weight": 1.0, "reg_lambda": 1.0}
+
 
 def lodgepole(workload: Workload, rows: Rows, settings: Settings) -> tuple[Any, Settings]:
     """An estimator, and the extra arguments of its `fit`."""
@@ -35,7 +38,7 @@ def xgboost(workload: Workload, rows: Rows, settings: Settings) -> tuple[Any, Se
     """The same for XGBoost, whose trees are made to grow best first as the others' do."""
     import xgboost as xgb
 
-    settings = {**settings, "max_leaves": workload.leaves, "max_depth": 0, "grow_policy": "lossguide"}
+    settings = {"max_depth": 0, **settings, "max_leaves": workload.leaves, "grow_policy": "lossguide"}
     settings |= {"tree_method": "hist", "enable_categorical": True}
     if workload.task == "ranking":
         return xgb.XGBRanker(**settings), {"qid": rows.queries}
@@ -68,15 +71,7 @@ def best_time(work: Callable[[], Any], repeats: int) -> tuple[float, Any]:
 def measure(library: str, workload: Workload, *, scale: float, threads: int, repeats: int) -> Measurement:
     """Fits from the table in memory, so binning is timed too, and predicts the test rows."""
     train, test = generate(workload, scale)
-    # XGBoost cannot limit a leaf's rows, so every library limits its hessian instead.
-    settings = {
-        "n_estimators": workload.rounds,
-        "learning_rate": 0.1,
-        "max_bin": 255,
-        "min_child_weight": 1.0,
-        "reg_lambda": 1.0,
-        "n_jobs": threads,
-    }
+    settings = SHARED_SETTINGS | {"n_estimators": workload.rounds, "n_jobs": threads}
     estimator, extra = LIBRARIES[library](workload, train, settings)
     fit_time, _ = best_time(lambda: estimator.fit(train.features, train.labels, **extra), repeats)
     predict = estimator.predict_proba if workload.task in ("binary", "multiclass") else estimator.predict

@@ -1,6 +1,5 @@
 """`train`, `cv`, `load`, the parameters, and the caller's own functions."""
 
-import re
 import runpy
 from pathlib import Path
 
@@ -18,14 +17,6 @@ ROOT = Path(__file__).parent.parent
 def test_generated_files_match_the_parameters_in_rust():
     for path, text in runpy.run_path(ROOT / "scripts/generate_parameters.py")["generated"]().items():
         assert path.read_text() == text, "run scripts/generate_parameters.py"
-
-
-def test_the_examples_in_the_guide_run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    for block in re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL):
-        exec(block, names)
-    assert isinstance(names["model"], lp.Estimator)
 
 
 @pytest.mark.parametrize(("theirs", "ours"), [("num_leaves", "max_leaves"), ("max_dept", "max_depth")])

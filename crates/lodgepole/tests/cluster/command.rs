@@ -84,7 +84,8 @@ fn a_killed_worker_is_named() {
     lines.find(|line| line.contains("round 1")).unwrap();
     drop(second);
     let address = named.split([',', ' ']).nth(2).unwrap();
-    assert_eq!(lines.last().unwrap(), format!("error: worker {address} closed its connection and did not come back"));
+    let named = format!("error: worker {address} closed its connection and did not come back");
+    assert_has(&lines.last().unwrap(), &[&named, "m.checkpoint as its checkpoint"]);
     assert!(training.0.wait().unwrap().code() == Some(1) && !sandbox.path("m.lpm").exists());
 }
 
