@@ -50,7 +50,7 @@ def running():
 
 @pytest.fixture
 def client(running):
-    """Two workers, which every test must leave with no task, no rows and no port of ours."""
+    """Two workers, on which no test may leave a site."""
     running.wait_for_workers(2, timeout=120)
     yield running
     until(lambda: not any(running.run(lambda dask_worker: len(dask_worker.state.actors), on_error="ignore").values()))
@@ -136,6 +136,8 @@ def test_parquet_columns_stay_with_their_labels_through_a_join(client, tmp_path)
     read = dd.read_parquet(tmp_path)
     model = lpd.Regressor(client=client, n_estimators=3).fit(features(read), read.amount)
     assert model.to_bytes() == lp.Regressor(n_estimators=3).fit(features(frame), frame.amount).to_bytes()
+    errors = (model.predict(read, base_margin=read.amount) - read.amount).compute(scheduler="sync")
+    np.testing.assert_array_equal(errors, model.predict(frame, base_margin=frame.amount) - frame.amount)
 
     with client.as_current():
         joined = read.merge(dd.from_pandas(pd.DataFrame({"children": range(5)}), 2), broadcast=False)
@@ -239,13 +241,16 @@ def test_bad_input_is_named(client):
         ((X, frame.amount), lp.DataTypeError, "y is a Series, not a Dask"),
         ((X, da.ones(599)), lp.DataError, "y has 599 rows but X has 600"),
         ((X, uneven(frame[::-1]).amount), lp.DataError, "X and y have different indexes"),
-        ((X[y > 99], y[y > 99]), lp.DataError, "X has no rows"),
+        ((X[y > 99], y[y > 99]), lp.DataError, "the training set has no rows"),
         ((X, uneven(frame.where(frame.index.to_series() != 555, axis=0)).amount), lp.DataError, "row 555"),
         ((complex_cells, y), lp.DataTypeError, "in a partition of the training set, Complex"),
         ((broken, y), ZeroDivisionError, "division"),
     ]:
         with pytest.raises(kind, match=message):
             fit(*arguments)
+    for eval_set, message in [(X, "must be a tuple"), ((X, da.ones(5)), "in the evaluation set 0, y has 5 rows")]:
+        with pytest.raises(lp.DataError, match=message):
+            fit(X, y, eval_set=eval_set)
     with pytest.raises(lp.ParameterError, match="no Dask client"):
         lpd.Regressor().fit(X, y)
 
@@ -306,6 +311,38 @@ def test_rows_that_would_not_come_back_alike_are_copied(client, source, launches
     assert model.to_bytes() == clone(model.to_local()).fit(features(frame), frame.amount).to_bytes()
     assert resumptions() == {3}
     assert [each.on_shortage for each in launches] == [None]
+
+
+def test_a_frozen_worker_is_used_again_when_it_wakes(client, monkeypatch, resumptions):
+    X, y = numbers()
+    worker, pid = client.run(os.getpid).popitem()
+    rows = da.from_delayed(client.submit(np.copy, X, workers=[worker]), X.shape, X.dtype)
+
+    def impatient(addresses, on_shortage, **settings):
+        def waking(shortage):
+            os.kill(pid, signal.SIGCONT)
+            return on_shortage(shortage)
+
+        return _workers.Cluster(addresses, on_shortage=waking, silence=2, **settings)
+
+    monkeypatch.setattr(cluster, "Cluster", impatient)
+    callbacks = [lambda heard: heard.number == 3 and os.kill(pid, signal.SIGSTOP)]
+    try:
+        model = lpd.Regressor(client=client, n_estimators=6).fit(rows, da.from_array(y), callbacks=callbacks)
+    finally:
+        os.kill(pid, signal.SIGCONT)
+    assert model.to_bytes() == lp.Regressor(n_estimators=6).fit(X, y).to_bytes()
+    assert 3 in resumptions()
+
+
+def test_an_adaptive_cluster_is_told_to_close_no_worker_during_a_fit(client):
+    def closable():
+        return len(client.sync(client.scheduler.workers_to_close, n=2))
+
+    during, rows = [], (da.from_array(each, 300) for each in numbers())
+    lpd.Regressor(client=client, n_estimators=1).fit(*rows, callbacks=[lambda _: during.append(closable())])
+    assert during == [0]
+    until(lambda: closable() == 2)
 
 
 def test_rows_that_come_back_changed_are_refused(client):

@@ -119,14 +119,19 @@ class Estimator(Explaining, Exporting, Parameters):
         except AttributeError:
             raise NotFittedError(f"this {type(self).__name__} is not fitted yet: call fit first") from None
 
+    def _selection(self, also: Sequence[str] = ()) -> _tables.Select:
+        """Chooses the named columns that the model needs."""
+        model = self._model
+        names = model.input_names
+        offset = [] if model.offset_column is None else [model.offset_column]
+        return _tables.every if names is None else _tables.among({*names, *offset, *also})
+
     def _table(self, X: Data, also: Sequence[str] = ()) -> list[Column]:
         """The columns of a table or file that the model needs."""
         model = self._model
         if _tables.is_path(X):
             return _native.read(X, {"n_jobs": self.n_jobs}, also, model=model)
-        names = model.input_names
-        offset = [] if model.offset_column is None else [model.offset_column]
-        select = _tables.every if names is None else _tables.among({*names, *offset, *also})
+        names, select = model.input_names, self._selection(also)
         columns = _tables.sparse(X, model.absent_entry).columns() if _tables.is_sparse(X) else _tables.table(X, select)
         if len(columns) != model.inputs and (names is None or not columns or columns[0].name is None):
             raise DataError(

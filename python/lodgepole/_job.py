@@ -116,11 +116,15 @@ def like(features: list[Column]) -> _tables.Select:
     return _tables.among(names) if names else _tables.every
 
 
-def eval_sets(given: EvalSets | None, features: list[Column]) -> list[Examples]:
+def listed_sets(given: EvalSets | None) -> list[EvalSet]:
     """One tuple, or a list of them."""
     if given is None:
         return []
     sets = [given] if isinstance(given, tuple) and given and not isinstance(given[0], tuple) else given
     if not all(isinstance(each, tuple) and 2 <= len(each) <= len(EvalSet._fields) for each in sets):
         raise DataError("eval_set must be a tuple (X, y), a lodgepole.EvalSet, or a list of those")
-    return [examples(_tables.table(each[0], like(features)), *each[1:]) for each in sets]
+    return [EvalSet(*each) for each in sets]
+
+
+def eval_sets(given: EvalSets | None, features: list[Column]) -> list[Examples]:
+    return [examples(_tables.table(each.X, like(features)), *each[1:]) for each in listed_sets(given)]

@@ -9,12 +9,12 @@ from typing import Any, Self
 from dask.base import is_dask_collection
 from distributed import Client, get_client
 
-from lodgepole import _tasks
-from lodgepole._errors import DataError, DataTypeError, ParameterError
+from lodgepole import _job, _tasks
+from lodgepole._errors import DataTypeError, ParameterError
 from lodgepole._estimator import Estimator
 from lodgepole._native import Column
 from lodgepole._recovery import Checkpoints
-from lodgepole._types import Callback, Data, EvalSet, EvalSets, Path
+from lodgepole._types import Callback, Data, EvalSets, Path
 from lodgepole.dask import _training
 from lodgepole.dask._partitions import Arguments
 from lodgepole.dask._prediction import Call, predicted
@@ -37,14 +37,6 @@ def _lazy(method: Callable[..., Any]) -> Callable[..., Any]:
 
 def _given(X: Data, y: Data, **others: Data) -> Arguments:
     return {"X": X, "y": y} | {name: data for name, data in others.items() if data is not None}
-
-
-def _scored(eval_set: EvalSets) -> dict[str, Arguments]:
-    sets: Any = [eval_set] if eval_set and not isinstance(eval_set[0], tuple | list) else eval_set
-    try:
-        return {f"evaluation set {at}": _given(**EvalSet(*each)._asdict()) for at, each in enumerate(sets)}
-    except TypeError:
-        raise DataError("eval_set must be (X, y), a lodgepole.EvalSet, or a list of those") from None
 
 
 class OnDask(Estimator):
@@ -94,7 +86,9 @@ class OnDask(Estimator):
         rows = _given(
             X, y, sample_weight=sample_weight, base_margin=base_margin, qid=qid, fold=fold, groups=groups, time=time
         )
-        sets = {"training set": rows} | _scored(eval_set or [])
+        sets = {"training set": rows}
+        for at, each in enumerate(_job.listed_sets(eval_set)):
+            sets[f"evaluation set {at}"] = _given(**each._asdict())
         arguments = {"init_model": init_model, "callbacks": callbacks, "checkpoint": checkpoint}
         _training.fit(self, self._blocking_client(), sets, layout, copies, **arguments)
         self._match_labels(y._meta)

@@ -58,7 +58,7 @@ def check_indexes(arguments: Arguments) -> None:
             )
 
 
-def partitions(client: Client, arguments: Arguments) -> list[Future]:
+def partitions(client: Client, table: str, arguments: Arguments) -> list[Future]:
     """Starts to compute a `Partition` for each of those of `X` that has rows, in their order."""
     pieces = _persisted(client, {name: by_rows(name, data) for name, data in arguments.items()})
     lengths = client.gather({name: client.map(_length, futures, pure=False) for name, futures in pieces.items()})
@@ -66,9 +66,9 @@ def partitions(client: Client, arguments: Arguments) -> list[Future]:
     rows = edges["X"][-1]
     for name, (*_, count) in edges.items():
         if count != rows:
-            raise DataError(f"{name} has {count} rows but X has {rows}: give one for each row")
+            raise DataError(f"in the {table}, {name} has {count} rows but X has {rows}: give one for each row")
     if rows == 0:
-        raise DataError("X has no rows: every partition is empty")
+        raise DataError(f"the {table} has no rows: every partition of X is empty")
     recipes = [
         {name: list(_slices(pieces[name], edges[name], start, end)) for name in pieces}
         for start, end in pairwise(edges["X"])

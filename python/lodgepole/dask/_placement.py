@@ -9,7 +9,7 @@ from distributed import Client, Future
 from lodgepole import cluster
 from lodgepole._errors import WorkerError
 from lodgepole.dask._lineage import lineage
-from lodgepole.dask._site import Settings, Site, hold
+from lodgepole.dask._site import Anchor, Settings, Site, hold
 
 ATTEMPTS = 5
 """How often workers may die while they are given rows. Rows that exhaust memory would otherwise kill them for ever."""
@@ -37,18 +37,24 @@ class Placement:
         self._partitions = {(name, at): each for name, table in tables.items() for at, each in enumerate(table)}
         self._sites: dict[str, Future] = {}
         self._addresses: dict[str, str] = {}
+        self._lost: set[str] = set()
         self.held = [cluster.Held(name, len(table)) for name, table in tables.items()]
         self.has_recomputed = False
 
     def start(self) -> list[str]:
         """Places every partition, and returns the sites' addresses. Like any computation, it waits for workers."""
-        return self._place(list(self._partitions), lost=())
+        self._client.register_plugin(Anchor())
+        return self._place(list(self._partitions))
 
     def replace(self, shortage: cluster.Shortage) -> list[str]:
         """Places the partitions that lost workers had, once Dask has computed them again."""
         self.has_recomputed = True
-        lost = {worker for worker, address in self._addresses.items() if address not in shortage.workers}
-        return self._place(shortage.partitions, lost)
+        for worker in [worker for worker, address in self._addresses.items() if address not in shortage.workers]:
+            # One that was only frozen gets a new site if it is needed again, since the old one wakes in its old role.
+            self._lost.add(worker)
+            del self._addresses[worker]
+            self._sites.pop(worker).release()
+        return self._place(shortage.partitions)
 
     def can_recompute(self) -> bool:
         return lineage(self._client, self._partitions.values()).is_repeatable
@@ -66,9 +72,9 @@ class Placement:
             time.sleep(0.01)
         return True
 
-    def _place(self, tags: Sequence[Tag], lost: Collection[str]) -> list[str]:
+    def _place(self, tags: Sequence[Tag]) -> list[str]:
         for _ in range(ATTEMPTS):
-            if addresses := self._hold(self._shares(tags, lost)):
+            if addresses := self._hold(self._shares(tags)):
                 self._addresses |= addresses
                 return list(addresses.values())
         raise WorkerError(
@@ -90,7 +96,7 @@ class Placement:
                 raise WorkerError(f"for {PATIENCE:g} s, Dask's workers have been gone or paused for want of memory")
             time.sleep(min(0.005 + (now - began) / 10, 0.5))
 
-    def _shares(self, tags: Sequence[Tag], lost: Collection[str]) -> Shares:
+    def _shares(self, tags: Sequence[Tag]) -> Shares:
         """What to give each worker, once Dask has computed it. New workers take part even with no rows."""
         futures, polls = [self._partitions[tag] for tag in tags], self._polls()
         while True:
@@ -101,9 +107,10 @@ class Placement:
                     break
         self._sites = {worker: site for worker, site in self._sites.items() if site.status != "error"}
         self._addresses = {worker: address for worker, address in self._addresses.items() if worker in self._sites}
-        shares: Shares = {worker: [] for worker in running if running[worker] and worker not in self._addresses}
+        known = self._addresses.keys() | self._lost
+        shares: Shares = {worker: [] for worker in running if running[worker] and worker not in known}
         for tag, future in zip(tags, futures, strict=True):
-            shares.setdefault(min(holders[future.key], key=lost.__contains__), []).append(tag)
+            shares.setdefault(min(holders[future.key], key=self._lost.__contains__), []).append(tag)
         return shares
 
     def _hold(self, shares: Shares) -> dict[str, str] | None:
@@ -125,7 +132,7 @@ class Placement:
     def _submit(self, worker: str, tags: Sequence[Tag]) -> Future:
         pinned: dict[str, Any] = {"workers": [worker], "pure": False, "priority": 100}
         if worker not in self._sites:
-            self._sites[worker] = self._client.submit(Site, self._settings, actor=True, **pinned)
+            self._sites[worker] = self._client.submit(Site, self._settings, key=Site.new_key(), actor=True, **pinned)
         partitions = [(*tag, self._partitions[tag]) for tag in tags]
         return self._client.submit(hold, self._sites[worker], partitions, **pinned)
 

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from lodgepole import _tables
 from lodgepole._errors import DataError, DataTypeError
 from lodgepole._estimator import Estimator
 from lodgepole._types import Data
@@ -45,7 +46,21 @@ def _once(call: Call) -> Any:
     return dask.delayed(call, traverse=False, pure=True)
 
 
+def _needed(model: Estimator, X: Data) -> Data:
+    """Dask cannot see which columns a task uses, and would read them all.
+
+    It would also divide a whole Parquet file in one way and a column of it in another, and then fail to compare the
+    predictions with the labels.
+    """
+    if not isinstance(X, dd.DataFrame):
+        return X
+    names = [name for name in _tables.names_of(X.columns) if name is not None]
+    chosen = model._selection()(names)
+    return X[list(X.columns[list(chosen)])] if len(chosen) < len(names) else X
+
+
 def _of_frame(call: Call, X: Data, margins: list[Data]) -> Data:
+    X = _needed(call.model, X)
     if any(each.npartitions != X.npartitions for each in margins):
         raise DataError("X and base_margin have different partitions: take both from one DataFrame")
     # This finds a missing column or a wrong argument now, and not when the result is computed.

@@ -25,7 +25,8 @@ def fit(
     """Learns from the first of the sets, and scores the rest. `arguments` are those of `lodgepole.cluster.fit`."""
     for attempt in range(1, ATTEMPTS + 1):
         settings = Settings(cluster.new_token(), estimator.n_jobs)
-        with Placement(client, {name: partitions(client, each) for name, each in sets.items()}, settings) as placement:
+        tables = {name: partitions(client, name, each) for name, each in sets.items()}
+        with Placement(client, tables, settings) as placement:
             addresses = placement.start()
             keeps_copies = not placement.can_recompute() and len(addresses) > 1 if copies is None else copies
             rows, *eval_set = placement.held
