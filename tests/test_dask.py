@@ -377,19 +377,14 @@ def test_a_worker_may_die_just_before_training(client, monkeypatch, caplog):
     assert "starting the fit again" in caplog.text
 
 
-def test_a_worker_may_die_while_it_is_given_rows(client, tmp_path):
-    class Fatal(np.ndarray):
-        @property
-        def dtype(self):
-            if sys._getframe(1).f_globals["__name__"] == "lodgepole._columns" and not (tmp_path / "died").exists():
-                (tmp_path / "died").touch()
-                os.kill(os.getpid(), signal.SIGKILL)
-            return super().dtype
+def test_a_worker_may_die_while_it_is_given_rows(client):
+    def doom():
+        cluster.Worker.address = property(lambda _: os.kill(os.getpid(), signal.SIGKILL))
 
-    X, y = numbers()
-    labels = da.from_array(y, 100).map_blocks(lambda block: block.view(Fatal), meta=y[:0])
-    model = lpd.Regressor(client=client, n_estimators=2).fit(da.from_array(X, 100), labels)
-    assert (tmp_path / "died").exists()
+    (X, y), victim = numbers(), min(client.nthreads())
+    client.run(doom, workers=[victim])
+    model = lpd.Regressor(client=client, n_estimators=2).fit(da.from_array(X, 100), da.from_array(y, 100))
+    assert victim not in client.nthreads()
     assert model.to_bytes() == lp.Regressor(n_estimators=2).fit(X, y).to_bytes()
 
 
