@@ -17,7 +17,7 @@ from pyspark.sql import functions
 import lodgepole as lp
 from local_spark import LOOPBACK, local_cluster, wait_until
 from lodgepole import _native
-from lodgepole.spark import Classifier, Ranker, Regressor, RegressorModel
+from lodgepole.spark import Classifier, Ranker, Regressor, RegressorModel, _training
 from lodgepole.spark._desk import Desk, Ticket
 
 pytestmark = pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas")
@@ -89,8 +89,19 @@ def outputs(frame, *names):
     return [as_array(column) for column in zip(*frame.select(*names).collect(), strict=True)]
 
 
+def listening():
+    """Where this process and those that it started accept connections."""
+    hosts = set()
+    for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
+        with suppress(psutil.NoSuchProcess):
+            hosts.update(each.laddr.ip for each in process.net_connections() if each.status == "LISTEN")
+    return {host.removeprefix("::ffff:") for host in hosts}
+
+
 def test_plain_columns_give_the_local_file_and_predictions(frame, table):
-    model = Classifier(featuresCol=PLAIN, labelCol="grade", weightCol="weight", max_rounds=5).fit(frame)
+    hosts, settings = set(), {"featuresCol": PLAIN, "labelCol": "grade", "weightCol": "weight", "max_rounds": 5}
+    model = Classifier(callbacks=[lambda _: hosts.update(listening())], **settings).fit(frame)
+    assert hosts == {LOOPBACK}
     local = lp.Classifier(max_rounds=5).fit(table[PLAIN], table["grade"], table["weight"])
     assert model.local.to_bytes() == local.to_bytes()
     assert len(model.local.cluster_summary_["workers"]) == 2
@@ -183,42 +194,83 @@ def test_faults_in_the_rows_are_named(spark, frame):
     assert spark.sparkContext.statusTracker().getActiveJobsIds() == []
 
 
-def test_a_cancelled_job_is_not_submitted_again(spark, frame):
+def running_tasks(spark):
+    return sum(each.numRunningTasks() for each in spark._jsc.sc().statusTracker().getExecutorInfos())
+
+
+def test_a_cancelled_job_is_not_submitted_again_and_its_checkpoint_goes_on(spark, frame, table, tmp_path):
     def cancel(heard):
         if heard.number == 2:
             spark.sparkContext.cancelAllJobs()
+            wait_until(lambda: running_tasks(spark) == 0)
 
+    rounds = []
+    settings = {"featuresCol": PLAIN, "n_estimators": 6, "checkpoint": tmp_path}
     with pytest.raises(lp.WorkerError, match="Spark job was cancelled"):
-        Regressor(featuresCol=PLAIN, n_estimators=10**6, callbacks=[cancel]).fit(frame)
+        Regressor(callbacks=[cancel], **settings).fit(frame)
+    model = Regressor(callbacks=[lambda heard: rounds.append(heard.number)], **settings).fit(frame)
+    assert rounds[0] > 2
+    assert model.local.to_bytes() == lp.Regressor(n_estimators=6).fit(table[PLAIN], table["label"]).to_bytes()
 
 
-def test_a_killed_executor_costs_no_finished_round(spark, caplog):
+def an_executor():
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            if "--executor-id" in process.cmdline():
+                return process
+    raise AssertionError("there is no executor")
+
+
+def end(process, how):
+    """Returns once its children are gone too, since a task outlives its executor by a moment."""
+    family = [process, *process.children(recursive=True)]
+    how()
+    wait_until(lambda: not any(map(is_alive, family)))
+
+
+def kill_a_task(spark):
+    executor = an_executor()
+    for task in [task for daemon in executor.children() for task in daemon.children()]:
+        with suppress(psutil.NoSuchProcess):
+            end(task, task.kill)
+
+
+def kill_an_executor(spark):
+    executor = an_executor()
+    end(executor, executor.kill)
+
+
+def take_an_executor_for_good(spark):
+    executor = an_executor()
+    words = executor.cmdline()
+    end(executor, lambda: spark._jsc.sc().killExecutor(words[words.index("--executor-id") + 1]))
+
+
+# The last of these leaves the cluster with one executor.
+@pytest.mark.parametrize(
+    ("fault", "patience", "workers"),
+    [(kill_a_task, 300, 2), (kill_an_executor, 300, 2), (take_an_executor_for_good, 0, 1)],
+)
+def test_a_loss_costs_no_finished_round(spark, fault, patience, workers, tmp_path, caplog, monkeypatch):
     caplog.set_level("INFO", "lodgepole")
-    # Two partitions of two blocks each.
-    frame = spark.range(0, 140_000, numPartitions=2).selectExpr("id % 1000 as x", "sin(id % 1000) as label")
-    processes = psutil.Process().children(recursive=True)
-    executors = [each for each in processes if is_alive(each) and "--executor-id" in each.cmdline()]
-    rounds, listening = [], set()
+    monkeypatch.setattr(_training, "_REPLACEMENT", patience)
+    # Three blocks, which the frame cannot compute a second time.
+    x = np.random.default_rng(2).normal(size=140_000)
+    table, file, rounds = pd.DataFrame({"x": x, "label": np.sin(x)}), tmp_path / "rows.parquet", []
+    table.to_parquet(file)
 
-    def kill(heard):
+    def strike(heard):
         rounds.append(heard.number)
         if rounds == [1, 2, 3]:
-            for process in filter(is_alive, [psutil.Process(), *psutil.Process().children(recursive=True)]):
-                with suppress(psutil.NoSuchProcess):
-                    listening.update(each.laddr.ip for each in process.net_connections() if each.status == "LISTEN")
-            tasks = executors[0].children(recursive=True)
-            executors[0].kill()
-            # They outlive it by a moment, in which the fit could finish.
-            wait_until(lambda: not any(map(is_alive, tasks)))
+            file.unlink()
+            fault(spark)
 
     settings = {"n_estimators": 8, "subsample": 0.5}
-    model = Regressor(featuresCol=["x"], callbacks=[kill], **settings).fit(frame)
-    table = frame.toArrow().to_pandas()
+    frame = spark.read.schema("x double, label double").parquet(str(file))
+    model = Regressor(featuresCol=["x"], callbacks=[strike], **settings).fit(frame)
     assert model.local.to_bytes() == lp.Regressor(**settings).fit(table[["x"]], table["label"]).to_bytes()
     assert rounds == list(range(1, 9))
-    assert model.local.cluster_summary_["recoveries"] >= 1
-    assert re.findall(r"from round (\d+)", caplog.text) == ["3"]
-    assert {address.removeprefix("::ffff:") for address in listening} == {LOOPBACK}
+    assert re.findall(r"going on from round (\d+) with (\d+)", caplog.text) == [("3", str(workers))]
 
 
 def test_the_params_are_the_learners_own():
