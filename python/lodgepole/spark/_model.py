@@ -12,7 +12,7 @@ from pyspark.ml import Model
 from pyspark.ml.functions import array_to_vector
 from pyspark.ml.util import DefaultParamsReader, DefaultParamsWriter, MLReadable, MLReader, MLWritable, MLWriter
 from pyspark.sql import Column, DataFrame
-from pyspark.sql.pandas.functions import ArrowUDFType, arrow_udf
+from pyspark.sql.pandas.functions import arrow_udf
 from pyspark.sql.types import ArrayType, DataType
 
 from lodgepole._errors import DataError, ParameterError
@@ -43,7 +43,8 @@ class Output:
                 return pa.array(values)
             return pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1]).cast(pa.list_(pa.float64()))
 
-        column: Column = arrow_udf(predict, self.kind, ArrowUDFType.SCALAR)(*inputs)
+        # PySpark's stubs demand the kind of function, and PySpark warns if it is given.
+        column: Column = arrow_udf(predict, self.kind)(*inputs)  # type: ignore[call-overload]
         return array_to_vector(column) if isinstance(self.kind, ArrayType) else column
 
 
