@@ -43,7 +43,8 @@ class Output:
                 return pa.array(values)
             return pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1]).cast(pa.list_(pa.float64()))
 
-        column: Column = arrow_udf(predict, self.kind)(*inputs)
+        # PySpark's stubs demand the kind of function, and PySpark warns if it is given.
+        column: Column = arrow_udf(predict, self.kind)(*inputs)  # type: ignore[call-overload]
         return array_to_vector(column) if isinstance(self.kind, ArrayType) else column
 
 
