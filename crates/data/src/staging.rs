@@ -20,10 +20,10 @@ struct Binner<'a> {
 }
 
 impl<'a> Binner<'a> {
-    fn new(source: &'a Source<'a>, bins: &FeatureBins) -> Self {
+    fn new(source: &'a Source<'a>, bins: &FeatureBins, search: impl FnOnce(&[f64]) -> EdgeSearch) -> Self {
         let edges = if let FeatureBins::Edges(edges) = bins { Some(edges) } else { None };
         let is_stored = edges.is_some() && source.values.stored_bins().and_then(|bins| bins.edges()).as_ref() == edges;
-        Self { source, search: edges.map(|edges| EdgeSearch::new(edges)), count: bins.count(), is_stored }
+        Self { source, search: edges.map(|edges| search(edges)), count: bins.count(), is_stored }
     }
 
     fn bins(&self, values: &[f64], bins: &mut [u32]) {
@@ -102,14 +102,15 @@ pub(crate) fn columns(
         context.interrupt.check()?;
         let column = |&source: &&'_ Source| {
             let entries = source.values.entries()?;
-            Some(store.keep_column(Binner::new(source, &bins[source.index()]).sparse(entries)))
+            Some(store.keep_column(Binner::new(source, &bins[source.index()], EdgeSearch::new).sparse(entries)))
         };
         sources.iter().map(|source| column(source).transpose()).collect::<Result<Vec<_>, Halt>>()
     });
     let sparse: Vec<_> = sparse.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect();
 
     let unlisted = sources.iter().zip(&sparse).filter(|(_, found)| found.is_none());
-    let binners: Vec<_> = unlisted.map(|(source, _)| Binner::new(source, &bins[source.index()])).collect();
+    let search = |edges: &[f64]| EdgeSearch::in_bulk(edges, context.backend);
+    let binners: Vec<_> = unlisted.map(|(source, _)| Binner::new(source, &bins[source.index()], search)).collect();
     let fits = store.has_room(binners.iter().map(|binner| binner.width() * shard.rows()).sum());
     let mut filled = Vec::new();
     for binners in binners.chunks(if fits { usize::MAX } else { FEW_COLUMNS }) {

@@ -45,6 +45,11 @@ impl Backend {
         self.name
     }
 
+    /// Whether one instruction can look a vector of positions up in a table of 128 bytes.
+    pub(crate) fn has_permutes(self) -> bool {
+        self.name == "avx512"
+    }
+
     /// Runs plain code compiled for this instruction set, so that the compiler can vectorise it.
     ///
     /// The closure, and whatever it calls in its loop, must be `#[inline(always)]` to gain anything.

@@ -24,7 +24,7 @@ pub use backend::{Backend, BackendError};
 pub use codes::{Addends, Code, CodeRows};
 pub use exceptions::{ExceptionRows, Exceptions, RUN};
 pub use histogram::{Histogram, Lane};
-pub use memory::{Buffer, fetch_ahead};
+pub use memory::{Buffer, fetch_ahead, warm};
 pub use packing::{Bound, GradientSum, Packing};
 pub use partition::{partition, partition_bytes};
 pub use quantize::{Derivatives, Magnitudes, Quantizer, fine_sums};

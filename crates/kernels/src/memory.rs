@@ -94,6 +94,13 @@ pub fn fetch_ahead<T>(items: &[T], stride: usize, rows: &[u16], at: usize) {
     prefetch(items.as_ptr().wrapping_add(row * stride));
 }
 
+/// Brings a block's items into the cache in order, which is several times faster than missing each line at random.
+#[inline]
+pub fn warm<T: Pod>(items: &[T]) {
+    let bytes: &[u8] = bytemuck::cast_slice(items);
+    std::hint::black_box(bytes.iter().step_by(64).fold(0, |all, byte| all | byte));
+}
+
 /// Asks for the cache line at `address`, which need not be valid.
 #[inline(always)]
 pub(crate) fn prefetch<T>(address: *const T) {

@@ -147,11 +147,29 @@ impl Quantizer {
 /// The sums of the listed rows' gradients and hessians, each rounded to a multiple of `1 / steps`.
 ///
 /// `steps` must take no row past 2^46, so that a block's sum fits.
-pub fn fine_sums(derivatives: &[Derivatives], rows: &[u16], steps: [f64; 2]) -> [i64; 2] {
-    rows.iter().fold([0; 2], |sums, &row| {
-        let pair = derivatives[usize::from(row)];
-        [0, 1].map(|which| sums[which] + math::round(f64::from(pair[which]) * steps[which]))
-    })
+pub fn fine_sums(derivatives: &[Derivatives], rows: &[u16], steps: [f64; 2], backend: Backend) -> [i64; 2] {
+    const LANES: usize = 16;
+    // Rows are first put side by side, so that the rounding is done in vectors. Zeros pad them, and add nothing.
+    let (mut sums, mut found) = ([0; LANES], [[0.0; 2]; 8 * LANES]);
+    let steps: [f64; LANES] = std::array::from_fn(|lane| steps[lane % 2]);
+    for rows in rows.chunks(found.len()) {
+        let found = &mut found[..rows.len().next_multiple_of(LANES / 2)];
+        found.iter_mut().zip(rows).for_each(|(pair, &row)| *pair = derivatives[usize::from(row)]);
+        found[rows.len()..].fill([0.0; 2]);
+        backend.vectorize(
+            #[inline(always)]
+            || {
+                let mut lanes = sums;
+                for values in found.as_flattened().as_chunks::<LANES>().0 {
+                    for lane in 0..LANES {
+                        lanes[lane] += math::round(f64::from(values[lane]) * steps[lane]);
+                    }
+                }
+                sums = lanes;
+            },
+        );
+    }
+    [0, 1].map(|which| sums.iter().skip(which).step_by(2).sum())
 }
 
 #[cfg(test)]
@@ -173,6 +191,18 @@ mod tests {
         assert!(all.iter().all(|words| *words == all[0]));
         let sum = quantizer.packing.unpack(all[0].iter().sum());
         assert!((sum.gradient + 135_003).abs() < 400 && (sum.hessian - 1000).abs() < 120, "{sum:?}");
+    }
+
+    #[test]
+    fn fine_sums_match_a_plain_loop() {
+        let derivatives: Vec<_> = (0..900).map(|row| [Draw(row).normal() as f32, Draw(row).unit() as f32]).collect();
+        let steps = [1e9, 4096.0];
+        for (count, backend) in [0, 1, 8, 127, 129, 300].into_iter().zip(Backend::available().into_iter().cycle()) {
+            let rows: Vec<u16> = (0..count).map(|at| 3 * at).collect();
+            let plain = |row: u16, which: usize| f64::from(derivatives[usize::from(row)][which]) * steps[which];
+            let expected = [0, 1].map(|which| rows.iter().map(|&row| plain(row, which).round_ties_even() as i64).sum());
+            assert_eq!(fine_sums(&derivatives, &rows, steps, backend), expected);
+        }
     }
 
     #[test]

@@ -4,7 +4,7 @@ use std::mem::take;
 use std::ops::Range;
 
 use lodgepole_data::Codes;
-use lodgepole_kernels::EdgeSearch;
+use lodgepole_kernels::{Backend, EdgeSearch};
 use lodgepole_model::{Column, Entries, Kind};
 use rustc_hash::FxHashMap;
 
@@ -69,10 +69,11 @@ pub(crate) struct Pending<'i> {
 }
 
 impl<'i> Pending<'i> {
-    pub fn new(info: &'i ColumnInfo) -> Self {
+    pub fn new(info: &'i ColumnInfo, backend: Backend) -> Self {
         let coder = match info.coding {
             Coding::Levels => Coder::Levels(Vec::new()),
-            Coding::Listed(_) | Coding::Binned => Coder::Bins(EdgeSearch::new(info.edges())),
+            Coding::Listed(_) | Coding::Binned if info.fill.is_some() => Coder::Bins(EdgeSearch::new(info.edges())),
+            Coding::Listed(_) | Coding::Binned => Coder::Bins(EdgeSearch::in_bulk(info.edges(), backend)),
             Coding::Kept => Coder::Kept(Box::default()),
         };
         Self { info, coder, narrow: Vec::new(), wide: Vec::new(), places: Vec::new(), entries: None }

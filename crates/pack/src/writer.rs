@@ -152,7 +152,7 @@ pub(crate) fn write<S: Source>(source: &S, plan: Plan, out: &mut dyn Write, cont
     let (Plan { heading, chunk_rows }, mut out) = (plan, BufWriter::with_capacity(1 << 16, out));
     out.write_all(&directory::header()).map_err(PackError::unwritable)?;
     let chunks = {
-        let pending = heading.columns.iter().map(Pending::new).collect();
+        let pending = heading.columns.iter().map(|info| Pending::new(info, context.backend)).collect();
         let mut writer =
             Writer { out: &mut out, chunk_rows, pending, rows: 0..0, chunks: Vec::new(), rest: 0, context };
         source.scan(&Vec::from_iter(0..heading.columns.len()), &mut |first_row, batch| {

@@ -132,6 +132,12 @@ impl Ranks {
         }
     }
 
+    /// Each row's rank, after [`Ranks::find`] with cells of this type and at least one threshold.
+    #[inline(always)]
+    pub(crate) fn numbers<T: Number>(&mut self) -> &[T::Position] {
+        positions::<T>(&mut self.search)
+    }
+
     /// Writes the table of low parts at the start of `masks`.
     pub fn write_low(&self, backend: Backend, thresholds: &Thresholds, masks: &mut [Mask]) {
         at_least(backend, &self.digits[..thresholds.low], &Mask::NONE, masks);

@@ -1,6 +1,6 @@
 //! Numbering a grown tree's nodes, and giving its leaves their values.
 
-use lodgepole_kernels::{Limits, fine_sums};
+use lodgepole_kernels::{Limits, fine_sums, warm};
 use lodgepole_metrics::{Sample, quantiles};
 use lodgepole_model::{Node, Split, Tree};
 
@@ -77,8 +77,11 @@ impl Grower<'_> {
     /// Each leaf's gradient and hessian, from far finer steps than chose the splits.
     fn leaf_sums(&self, leaves: &[usize]) -> Result<Vec<[f64; 2]>> {
         let (steps, rows, derivatives) = (self.rounded.fine_steps, &*self.rows, self.seedling.derivatives);
+        let backend = self.context.backend;
         let blocks = self.context.team.map(self.seedling.table.shard().blocks().iter().enumerate(), |(at, block)| {
-            let sums = |&leaf| fine_sums(&derivatives[block.rows.clone()], rows.of(at, leaf), steps);
+            let derivatives = &derivatives[block.rows.clone()];
+            warm(derivatives);
+            let sums = |&leaf| fine_sums(derivatives, rows.of(at, leaf), steps, backend);
             leaves.iter().map(sums).collect::<Vec<_>>()
         });
         let add = |a: [i128; 2], b: [i128; 2]| [a[0] + b[0], a[1] + b[1]];

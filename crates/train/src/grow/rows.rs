@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use lodgepole_data::{Binned, Context, RowBlock, Shard};
 use lodgepole_group::GroupError;
-use lodgepole_kernels::partition;
+use lodgepole_kernels::{partition, warm};
 use lodgepole_model::{Split, Tree};
 
 use super::bits::{Bits, directions};
@@ -153,6 +153,7 @@ impl RowSets {
     /// Adds each leaf's value to its rows' margins.
     pub fn add_leaves(&self, tree: &Tree, shard: &Shard, margins: &mut [f64], context: Context) {
         context.team.map(shard.split(margins).enumerate(), |(block, (_, margins))| {
+            warm(margins);
             for (at, leaf) in tree.nodes.iter().enumerate().filter(|(_, node)| node.split.is_none()) {
                 let value = leaf.value;
                 self.of(block, at).iter().for_each(|&row| margins[usize::from(row)] += value);
