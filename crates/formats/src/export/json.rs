@@ -1,13 +1,14 @@
 //! The whole model as JSON, laid out as `docs/import-export.md` describes.
 
 use lodgepole_model::{Booster, Classes, Condition, Derived, InputKind, LevelTable, Model, Node, Target, Tree, Value};
+use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::{Value as Json, json};
 
 use super::join;
 use super::program::Link;
 use crate::features::{feature_names, part_name, statistic_name};
 
-pub(super) fn write(model: &Model) -> String {
+pub(super) fn write(model: &Model) -> serde_json::Result<Vec<u8>> {
     let (link, run) = match Link::of(model) {
         Link::Identity => ("identity", None),
         Link::Exp => ("exp", None),
@@ -29,9 +30,20 @@ pub(super) fn write(model: &Model) -> String {
         ("parameters", entries(&model.parameters)),
     ];
     let head = join(head.map(|(key, value)| format!("\"{key}\": {value}")), ",\n");
-    let text = format!("{{\n{head},\n\"boosters\": [{}]\n}}\n", join(model.boosters.iter().map(booster), ",\n"));
     // Only a string can hold these, and escaping them lets the document be put in a web page as it is.
-    text.replace('<', "\\u003c").replace('\u{2028}', "\\u2028").replace('\u{2029}', "\\u2029")
+    let head = head.replace('<', "\\u003c").replace('\u{2028}', "\\u2028").replace('\u{2029}', "\\u2029");
+    let mut text = format!("{{\n{head},\n\"boosters\": [").into_bytes();
+    for (at, Booster { weight, base, trees, .. }) in model.boosters.iter().enumerate() {
+        let comma = if at > 0 { ",\n" } else { "" };
+        text.extend(format!("{comma}{{\"weight\": {}, \"base\": {}, \"trees\": [", json!(weight), json!(base)).bytes());
+        for (at, Tree { nodes }) in trees.iter().enumerate() {
+            text.extend(if at > 0 { ",\n" } else { "\n" }.bytes());
+            serde_json::to_writer(&mut text, &Vec::from_iter(nodes.iter().map(Described)))?;
+        }
+        text.extend(b"\n]}");
+    }
+    text.extend(b"]\n}\n");
+    Ok(text)
 }
 
 fn column(model: &Model, at: usize) -> Json {
@@ -87,25 +99,29 @@ fn value(item: &Value) -> Json {
     }
 }
 
-/// A line for each tree, so that the document is never all in memory as values.
-fn booster(booster: &Booster) -> String {
-    let trees = join(booster.trees.iter().map(|Tree { nodes }| nodes.iter().map(node).collect::<Json>()), ",\n");
-    format!("{{\"weight\": {}, \"base\": {}, \"trees\": [\n{trees}\n]}}", json!(booster.weight), json!(booster.base))
-}
+/// A node, which is written as it is read: a model has too many to make a value of each.
+struct Described<'a>(&'a Node);
 
-fn node(node: &Node) -> Json {
-    let mut json = json!({"value": node.value, "rows": node.rows, "hessian": node.hessian});
-    let Some(split) = &node.split else { return json };
-    json["feature"] = json!(split.feature.0);
-    match &split.condition {
-        Condition::AtMost(threshold) if threshold.is_finite() => json["at_most"] = json!(threshold),
-        Condition::AtMost(threshold) => json["at_most"] = json!(threshold.to_string().replace("inf", "Infinity")),
-        Condition::OneOf(levels) => json["one_of"] = json!(levels),
+impl Serialize for Described<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (Node { split, value, rows, hessian }, mut map) = (self.0, serializer.serialize_map(None)?);
+        map.serialize_entry("value", value)?;
+        map.serialize_entry("rows", rows)?;
+        map.serialize_entry("hessian", hessian)?;
+        let Some(split) = split else { return map.end() };
+        map.serialize_entry("feature", &split.feature.0)?;
+        match &split.condition {
+            Condition::AtMost(threshold) if threshold.is_finite() => map.serialize_entry("at_most", threshold),
+            Condition::AtMost(end) => map.serialize_entry("at_most", &end.to_string().replace("inf", "Infinity")),
+            Condition::OneOf(levels) => map.serialize_entry("one_of", levels),
+        }?;
+        map.serialize_entry("missing", if split.goes_left(f64::NAN) { "left" } else { "right" })?;
+        if split.missing.takes_zero() {
+            map.serialize_entry("zero_is_missing", &true)?;
+        }
+        map.serialize_entry("left", &split.left)?;
+        map.serialize_entry("right", &(split.left + 1))?;
+        map.serialize_entry("gain", &split.gain)?;
+        map.end()
     }
-    json["missing"] = json!(if split.goes_left(f64::NAN) { "left" } else { "right" });
-    if split.missing.takes_zero() {
-        json["zero_is_missing"] = json!(true);
-    }
-    (json["left"], json["right"], json["gain"]) = (json!(split.left), json!(split.left + 1), json!(split.gain));
-    json
 }

@@ -125,22 +125,33 @@ fn fields(tree: &Tree, weight: f64, base: f64, codes: &[Vec<u32>]) -> String {
     let mut lines = vec![
         format!("num_leaves={}\nnum_cat={}", leaves.len(), sets.ends.len() - 1),
         format!("split_feature={}", join(tree.splits().map(|split| split.feature.0), " ")),
-        format!("split_gain={}", join(tree.splits().map(|split| format!("{:?}", weight * split.gain)), " ")),
-        format!("threshold={}", join(tests.iter().map(|test| &test.threshold), " ")),
+        format!("split_gain={}", numbers(tree.splits().map(|split| weight * split.gain))),
+        format!("threshold={}", numbers(tests.iter().map(|test| test.threshold))),
         format!("decision_type={}", join(tests.iter().map(|test| test.decision), " ")),
         format!("left_child={}\nright_child={}", children(0), children(1)),
     ];
     let counts = counts(tree);
     for (kind, nodes) in [("leaf", leaves), ("internal", inner)] {
-        let each = |text: &dyn Fn(usize) -> String| join(nodes.iter().map(|&at| text(at)), " ");
-        lines.push(format!("{kind}_value={}", each(&|at| format!("{:?}", base + weight * tree.nodes[at].value))));
-        lines.push(format!("{kind}_weight={}", each(&|at| format!("{:?}", tree.nodes[at].hessian))));
-        lines.push(format!("{kind}_count={}", each(&|at| counts[at].to_string())));
+        let each = || nodes.iter().map(|&at| &tree.nodes[at]);
+        lines.push(format!("{kind}_value={}", numbers(each().map(|node| base + weight * node.value))));
+        lines.push(format!("{kind}_weight={}", numbers(each().map(|node| node.hessian))));
+        lines.push(format!("{kind}_count={}", join(nodes.iter().map(|&at| counts[at]), " ")));
     }
     if sets.ends.len() > 1 {
         lines.push(format!("cat_boundaries={}\ncat_threshold={}", join(sets.ends, " "), join(sets.words, " ")));
     }
     lines.join("\n")
+}
+
+/// The fewest digits that read back exactly, with spaces between the numbers.
+fn numbers(numbers: impl Iterator<Item = f64>) -> String {
+    let (mut text, mut digits) = (String::with_capacity(1024), ryu::Buffer::new());
+    for number in numbers {
+        let digits = digits.format(number);
+        text.extend([digits.strip_suffix(".0").unwrap_or(digits), " "]);
+    }
+    text.pop();
+    text
 }
 
 /// Each node's rows, or whole numbers in proportion to its cover. SHAP values divide by them, so none is zero.
@@ -159,7 +170,7 @@ fn counts(tree: &Tree) -> Vec<u64> {
 
 struct Test {
     /// For a set, its position among the tree's.
-    threshold: String,
+    threshold: f64,
     decision: u8,
     children: [usize; 2],
 }
@@ -177,7 +188,7 @@ impl Sets {
             let with_zero = split.missing.takes_zero();
             let missing = if with_zero { ZERO_IS_MISSING } else { NAN_IS_MISSING };
             let decision = missing | if missing_left { DEFAULT_LEFT } else { 0 };
-            return Test { threshold: format!("{threshold:?}"), decision, children };
+            return Test { threshold: *threshold, decision, children };
         }
         // LightGBM sends missing and unknown levels right, so its set is of the levels that go the other way.
         if missing_left {
@@ -193,6 +204,6 @@ impl Sets {
             self.words[word] |= 1 << (code % 32);
         }
         self.ends.push(self.words.len());
-        Test { threshold: (self.ends.len() - 2).to_string(), decision: CATEGORICAL | NAN_IS_MISSING, children }
+        Test { threshold: (self.ends.len() - 2) as f64, decision: CATEGORICAL | NAN_IS_MISSING, children }
     }
 }

@@ -11,6 +11,7 @@ mod program;
 mod python;
 mod sql;
 
+use std::fmt::{Display, Write as _};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -109,7 +110,7 @@ pub fn export(model: &Model, format: Format) -> Result<Vec<u8>, ExportError> {
     let contents = match format {
         Format::Onnx => Program::new(model).and_then(|program| onnx::write(&program)),
         Format::LightGbm => lightgbm::write(model).map(String::into_bytes),
-        Format::Json => Ok(json::write(model).into_bytes()),
+        Format::Json => json::write(model).map_err(|error| error.to_string()),
         Format::C => text(c::write),
         Format::Python => text(python::write),
         Format::Sql => text(sql::write),
@@ -127,8 +128,14 @@ pub fn export_to(model: &Model, path: impl AsRef<Path>, format: Option<Format>) 
 }
 
 /// The items' texts, with a separator between them.
-fn join<T: ToString>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+fn join<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
+    let mut text = String::new();
+    for (at, item) in items.into_iter().enumerate() {
+        text += if at > 0 { separator } else { "" };
+        // Writing to a string cannot fail.
+        let _ = write!(text, "{item}");
+    }
+    text
 }
 
 /// The items with commas between them, on lines of a readable length.

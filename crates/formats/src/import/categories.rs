@@ -17,12 +17,14 @@ pub(super) fn resolve(
     trees: &mut [Tree],
     allowance: &mut Allowance,
 ) -> Imported<Vec<Coding>> {
+    for split in trees.iter().flat_map(Tree::splits).filter(|split| matches!(split.condition, Condition::OneOf(_))) {
+        categories.entry(split.feature.index()).or_default();
+    }
     let mut splits = BTreeMap::<usize, Vec<&mut Split>>::new();
     for split in trees.iter_mut().flat_map(|tree| &mut tree.nodes).filter_map(|node| node.split.as_mut()) {
-        if matches!(split.condition, Condition::OneOf(_)) {
-            categories.entry(split.feature.index()).or_default();
+        if categories.contains_key(&split.feature.index()) {
+            splits.entry(split.feature.index()).or_default().push(split);
         }
-        splits.entry(split.feature.index()).or_default().push(split);
     }
     let mut codings = Vec::new();
     for (column, names) in categories {

@@ -93,7 +93,9 @@ impl Draft {
 /// Lays a tree out level by level from its root, which has the id 0. `read` gives the node with an id below `ids`
 /// and, if that has a split, the ids of its left and right children.
 pub(super) fn lay_out(ids: usize, mut read: impl FnMut(usize) -> Imported<(Node, [usize; 2])>) -> Imported<Tree> {
-    let (mut nodes, mut waiting, mut seen) = (Vec::new(), VecDeque::from([0]), vec![false; ids]);
+    let (mut nodes, mut seen) = (Vec::with_capacity(ids), vec![false; ids]);
+    let mut waiting = VecDeque::with_capacity(ids);
+    waiting.push_back(0);
     while let Some(id) = waiting.pop_front() {
         if seen.get_mut(id).is_none_or(|seen| std::mem::replace(seen, true)) {
             return Err("its nodes do not form a tree, so the file is damaged".into());

@@ -3,29 +3,46 @@
 mod names;
 mod tree;
 
-use std::collections::HashMap;
 use std::str::FromStr;
 
 use lodgepole_model::Objective;
+use memchr::{memchr_iter, memmem};
 
 use super::draft::{Draft, Outcome};
 use super::{Allowance, Imported};
 
 /// Some lines of `key=value`.
-struct Fields<'a>(HashMap<&'a str, &'a str>);
+struct Fields<'a>(Vec<(&'a str, &'a str)>);
+
+/// What `str::split` gives, found with vector instructions.
+fn split<'a>(text: &'a str, separator: &'static str) -> impl Iterator<Item = &'a str> {
+    let mut next = 0;
+    let ends = memmem::find_iter(text.as_bytes(), separator).chain([text.len()]);
+    ends.map(move |end| &text[std::mem::replace(&mut next, end + separator.len())..end])
+}
 
 impl<'a> Fields<'a> {
     fn new(text: &'a str) -> Self {
-        Self(text.lines().map(|line| line.split_once('=').unwrap_or((line, ""))).collect())
+        let lines = split(text, "\n").map(|line| line.strip_suffix('\r').unwrap_or(line));
+        Self(lines.filter(|line| !line.is_empty()).map(|line| line.split_once('=').unwrap_or((line, ""))).collect())
+    }
+
+    fn get(&self, key: &str) -> Option<&'a str> {
+        self.0.iter().rfind(|(name, _)| *name == key).map(|(_, value)| *value)
     }
 
     /// The words of a field, of which an absent one has none.
     fn words(&self, key: &str) -> impl Iterator<Item = &'a str> + use<'a> {
-        self.0.get(key).copied().unwrap_or_default().split(' ').filter(|word| !word.is_empty())
+        self.get(key).unwrap_or_default().split(' ').filter(|word| !word.is_empty())
     }
 
     fn list<T: FromStr>(&self, key: &str) -> Imported<Vec<T>> {
-        self.words(key).map(|word| word.parse().map_err(|_| format!("{key} has the value {word:?}"))).collect()
+        let text = self.get(key).unwrap_or_default();
+        let mut list = Vec::with_capacity(memchr_iter(b' ', text.as_bytes()).count() + usize::from(!text.is_empty()));
+        for word in text.split_ascii_whitespace() {
+            list.push(word.parse().map_err(|_| format!("{key} has the value {word:?}"))?);
+        }
+        Ok(list)
     }
 
     fn count(&self, key: &str) -> Imported<usize> {
@@ -35,17 +52,19 @@ impl<'a> Fields<'a> {
 
 pub(super) fn read(bytes: &[u8]) -> Imported<Draft> {
     let text = str::from_utf8(bytes).map_err(|error| format!("it is not text ({error})"))?;
-    let (body, trailer) = text.split_once("\nend of trees").ok_or("it is cut short: copy or save it again")?;
-    let mut sections = body.split("\nTree=").map(Fields::new);
+    let end = memmem::find(bytes, b"\nend of trees").ok_or("it is cut short: copy or save it again")?;
+    let (body, trailer) = text.split_at(end);
+    let sections: Vec<_> = split(body, "\nTree=").collect();
+    let mut sections = sections.into_iter().map(Fields::new);
     let header = sections.next().ok_or("it has no header")?;
     let (margins, mut allowance) = (header.count("num_tree_per_iteration")?, Allowance::for_file(bytes));
     allowance.spend(margins.saturating_mul(4 * Allowance::NODE))?;
     let (outcome, mut scale) = objective(&header, trailer)?;
-    let count = body.matches("\nTree=").count();
-    if header.0.contains_key("tree_sizes") && header.words("tree_sizes").count() != count {
+    let count = sections.len();
+    if header.get("tree_sizes").is_some() && header.words("tree_sizes").count() != count {
         return Err("it does not have the trees that its header lists, so the file is damaged".into());
     }
-    if header.0.contains_key("average_output") {
+    if header.get("average_output").is_some() {
         scale *= margins as f64 / count as f64;
     }
     let convert = |(at, fields)| tree::convert(&fields, scale, &mut allowance).map_err(|e| format!("tree {at}: {e}"));

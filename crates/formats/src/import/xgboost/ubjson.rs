@@ -20,12 +20,14 @@ struct Reader<'de> {
 }
 
 impl<'de> Reader<'de> {
+    #[inline(always)]
     fn take<const N: usize>(&mut self) -> Result<[u8; N], Error> {
         let (bytes, rest) = self.rest.split_first_chunk().ok_or_else(|| Error::custom("it is cut short"))?;
         self.rest = rest;
         Ok(*bytes)
     }
 
+    #[inline(always)]
     fn marker(&mut self) -> Result<u8, Error> {
         self.take().map(u8::from_be_bytes)
     }
@@ -35,6 +37,7 @@ impl<'de> Reader<'de> {
         self.rest.strip_prefix(&[marker]).map(|rest| self.rest = rest).is_some()
     }
 
+    #[inline(always)]
     fn integer(&mut self, marker: u8) -> Result<i64, Error> {
         Ok(match marker {
             b'i' => i8::from_be_bytes(self.take()?).into(),
@@ -60,6 +63,7 @@ impl<'de> Reader<'de> {
     }
 
     /// The next value, whose marker comes first unless its container gave one for all.
+    #[inline(always)]
     fn value(&mut self, marker: Option<u8>) -> Result<Item<'_, 'de>, Error> {
         Ok(Item { marker: marker.map_or_else(|| self.marker(), Ok)?, reader: self })
     }
@@ -95,6 +99,7 @@ struct Item<'r, 'de> {
 impl<'de> Deserializer<'de> for Item<'_, 'de> {
     type Error = Error;
 
+    #[inline]
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         match self.marker {
             b'Z' => visitor.visit_unit(),
@@ -108,6 +113,7 @@ impl<'de> Deserializer<'de> for Item<'_, 'de> {
         }
     }
 
+    #[inline(always)]
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         if self.marker == b'Z' { visitor.visit_none() } else { visitor.visit_some(self) }
     }
@@ -127,6 +133,7 @@ struct Items<'r, 'de> {
 
 impl Items<'_, '_> {
     /// Whether there is another item.
+    #[inline(always)]
     fn advance(&mut self) -> bool {
         if self.left.is_none() && self.reader.skip(self.end) {
             self.left = Some(0);
@@ -140,8 +147,13 @@ impl Items<'_, '_> {
 impl<'de> SeqAccess<'de> for Items<'_, 'de> {
     type Error = Error;
 
+    #[inline(always)]
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Error> {
         self.advance().then(|| self.next_value_seed(seed)).transpose()
+    }
+
+    fn size_hint(&self) -> Option<usize> {
+        self.left
     }
 }
 
@@ -152,6 +164,7 @@ impl<'de> MapAccess<'de> for Items<'_, 'de> {
         self.advance().then(|| seed.deserialize(BorrowedStrDeserializer::new(self.reader.text()?))).transpose()
     }
 
+    #[inline(always)]
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Error> {
         seed.deserialize(self.reader.value(self.marker)?)
     }
