@@ -15,13 +15,15 @@ from measure import best_time
 
 # OpenMP's threads spin for a while after a peer's call, and would slow whoever came next.
 REST = 0.05
+# A first call that is shorter than this may have spent most of its time on imports.
+LONG = 0.25
 
 
 def seconds(call: Callable[[], Any], budget: float) -> float:
-    """The shortest of as many calls as fit in the budget, and of at least one."""
+    """The shortest of as many calls as fit in the budget, and of two unless one is long."""
     time.sleep(REST)
     first = best_time(call, 1)[0]
-    repeats = min(int(budget / first), 200)
+    repeats = min(max(int(budget / first), first < LONG), 200)
     return min(first, best_time(call, repeats)[0]) if repeats else first
 
 
