@@ -39,10 +39,13 @@ mod coordinator;
 mod cost;
 mod deadlines;
 mod error;
+#[doc(hidden)]
+pub mod fuzzing;
 mod launch;
 mod layout;
 mod local;
 pub mod narrow;
+mod nesting;
 pub mod net;
 mod notice;
 mod post;

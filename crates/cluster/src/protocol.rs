@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::checkpoint::{Entry, File, Name, News, Origin};
 use crate::error::Result;
+use crate::post::frame::COORDINATOR;
 use crate::table::{Heading, Holding, PartKey, Use};
 use crate::{Arrangement, ClusterError, Identity, Source, WorkerSummary};
 
@@ -130,6 +131,30 @@ pub(crate) struct Assignment {
     pub returns_out_of_fold: bool,
 }
 
+impl Assignment {
+    /// Checks the roles and positions that a worker will take for granted.
+    pub fn check(&self) -> Result<()> {
+        let (Arrangement { row_groups, column_groups, .. }, workers) = (self.layout, self.peers.len());
+        let is_piece = |Piece { first, holder, rows, .. }: &Piece| {
+            let has_end = rows.end.checked_sub(rows.start).and_then(|rows| first.checked_add(rows)).is_some();
+            has_end && (*holder < workers || *holder == COORDINATOR)
+        };
+        let is_plan = |plan: &SetPlan| {
+            plan.features.len() == column_groups
+                && plan.features.iter().flatten().all(|&at| at < plan.headings.len())
+                && plan.pieces.iter().all(is_piece)
+                && plan.deliveries.iter().all(|(peer, piece)| *peer < workers && is_piece(piece))
+        };
+        if row_groups.checked_mul(column_groups) == Some(workers)
+            && self.role < workers
+            && self.sets.iter().all(is_plan)
+        {
+            return Ok(());
+        }
+        Err(ClusterError::Local("it was given a role that contradicts itself".into()))
+    }
+}
+
 /// How a worker comes by its share of one table.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct SetPlan {
@@ -183,6 +208,7 @@ pub(crate) struct Piece {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Brief {
     /// From this each worker plans the encodings of its own shard.
+    #[serde(deserialize_with = "crate::nesting::workload")]
     pub workload: Workload,
     params: Vec<(String, Value)>,
     task: Option<usize>,

@@ -128,9 +128,12 @@ impl Values for Chain<'_> {
         all
     }
 
-    // The stretches of a binned column are all from one binned table, so the first speaks for them.
+    // The stretches of a binned column are all from one binned table, so the first speaks for them. If a peer has
+    // sent one with other bins, those could lie outside the first's histogram.
     fn stored_bins(&self) -> Option<&dyn StoredBins> {
-        self.0.first()?.values.stored_bins().map(|_| self as _)
+        let count = |bins: &dyn StoredBins| bins.edges().map(|edges| edges.len());
+        let first = count(self.0.first()?.values.stored_bins()?);
+        self.stored().all(|bins| count(bins) == first).then_some(self)
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use lodgepole_kernels::EdgeSearch;
 use lodgepole_model::{Entries, StoredBins, Values};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_bytes::ByteBuf;
 
 /// The bins that a column has been given already.
@@ -18,6 +18,10 @@ pub(crate) struct Binning {
 impl Binning {
     pub fn of(stored: &dyn StoredBins) -> Self {
         Self { max_bin: stored.max_bin(), edges: stored.edges(), is_exact: stored.is_exact() }
+    }
+
+    pub fn is_sound(&self) -> bool {
+        self.edges.as_ref().is_none_or(|edges| edges.len() < self.max_bin && edges.is_sorted_by(|a, b| a < b))
     }
 }
 
@@ -37,6 +41,11 @@ impl Codes {
             codes.iter().map(|&code| code as u8).collect()
         };
         Self { is_wide, bytes: bytes.into() }
+    }
+
+    fn greatest(&self) -> usize {
+        let wide = || self.bytes.as_chunks().0.iter().map(|&bytes| u16::from_le_bytes(bytes)).fold(0, u16::max);
+        if self.is_wide { wide().into() } else { self.bytes.iter().copied().fold(0, u8::max).into() }
     }
 
     fn read<T>(&self, start: usize, out: &mut [T], meaning: impl Fn(u16) -> T) {
@@ -63,13 +72,46 @@ pub(super) enum Numbers {
         rows: usize,
         fill: f64,
         at: Vec<u32>,
+        #[serde(deserialize_with = "dense")]
         cells: Box<Numbers>,
     },
     /// Each cell is read as the upper edge of its bin.
     Bins(Codes, Binning),
 }
 
+/// Decodes only the forms that hold no others, so that no depth of nesting can overflow the stack.
+fn dense<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Box<Numbers>, D::Error> {
+    #[derive(Deserialize)]
+    enum Dense {
+        Small(Codes),
+        Singles(ByteBuf),
+        Doubles(ByteBuf, Vec<(usize, i128)>),
+    }
+    Ok(Box::new(match Dense::deserialize(deserializer)? {
+        Dense::Small(codes) => Numbers::Small(codes),
+        Dense::Singles(bytes) => Numbers::Singles(bytes),
+        Dense::Doubles(bytes, integers) => Numbers::Doubles(bytes, integers),
+    }))
+}
+
 impl Numbers {
+    /// Whether cells that have arrived keep the promises of [`Values`], as text if there are `levels`.
+    pub fn is_sound(&self, levels: usize) -> bool {
+        match self {
+            Self::Small(codes) => levels == 0 || codes.greatest() <= levels,
+            Self::Sparse { rows, at, cells, .. } => {
+                let is_within = u32::try_from(*rows).is_ok_and(|rows| at.last().is_none_or(|&last| last < rows));
+                levels == 0 && is_within && at.is_sorted_by(|a, b| a < b) && cells.rows() == at.len()
+            }
+            Self::Bins(codes, binning) => {
+                let is_within = binning.edges.as_ref().is_some_and(|edges| codes.greatest() <= edges.len() + 1);
+                levels == 0 && is_within && binning.is_sound()
+            }
+            // A run has few enough levels for small codes.
+            Self::Singles(_) | Self::Doubles(..) => levels == 0,
+        }
+    }
+
     /// `integer` gives a cell's exact value, by its position.
     pub fn exact(cells: &[f64], integer: impl Fn(usize) -> Option<i128>) -> Self {
         let is_small =

@@ -112,6 +112,9 @@ impl Arrived {
         loop {
             let (runs, is_last): (Vec<Run>, bool) = postcard::from_bytes(&next()?)?;
             for Run { column, numbers, levels, binning } in runs {
+                if !numbers.is_sound(levels.len()) || binning.as_ref().is_some_and(|binning| !binning.is_sound()) {
+                    return Err(ClusterError::Local("a slab has cells that contradict their own description".into()));
+                }
                 let is_bins = matches!(numbers, Numbers::Bins(..));
                 let kind = if levels.is_empty() { Kind::Number } else { Kind::Text(levels.into()) };
                 let run = Column { name: None, kind, values: Prebinned::arrived(numbers, binning) };

@@ -156,6 +156,7 @@ impl Lease {
     }
 
     fn configure(&mut self, assignment: Assignment, reporter: &Reporter) -> Result<()> {
+        assignment.check()?;
         let route = Route { epoch: reporter.epoch, origin: assignment.role, ..self.route };
         let post = Post::new(route, Arc::clone(&self.premises.network), Arc::default(), self.deadlines).kept()?;
         for (role, (_, addresses)) in assignment.peers.iter().enumerate().filter(|(role, _)| *role > assignment.role) {

@@ -49,6 +49,13 @@ impl Sandbox {
         command
     }
 
+    /// A shell script in which `$0` is the command.
+    pub fn in_shell(&self, script: &str) -> Command {
+        let mut shell = Command::new("sh");
+        shell.current_dir(&self.0).args(["-c", script, env!("CARGO_BIN_EXE_lodgepole")]).stdin(Stdio::null());
+        shell
+    }
+
     pub fn run(&self, line: &str) -> Outcome {
         let output = self.command(line).output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();

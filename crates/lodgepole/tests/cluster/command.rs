@@ -73,6 +73,27 @@ fn workers_say_who_they_are_and_serve_job_after_job() {
     assert!(log.matches("ended: released").count() == 3 && !log.contains(TOKEN), "{log}");
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_worker_with_little_memory_hangs_up_on_a_larger_frame_and_serves_on() {
+    use lodgepole::cluster::net::{Bell, Network, Secret, Tcp};
+
+    let sandbox = Sandbox::new();
+    sandbox.write("token", TOKEN);
+    let script = "ulimit -d 65536; ulimit -t 20; exec \"$0\" worker --listen 127.0.0.1:0 --token-file token --n-jobs 1";
+    let mut worker = Running(sandbox.in_shell(script).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap());
+    let address = BufReader::new(worker.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    let network = Tcp::new(&Secret::new(TOKEN).unwrap()).unwrap();
+    let (mut link, bell) = (network.connect(&address).unwrap(), Arc::<Bell>::default());
+    link.watch(&bell).unwrap();
+    let mut outcome = link.send(&vec![0; 65 << 20]);
+    while outcome.is_ok() {
+        bell.wait(std::time::Duration::from_millis(10));
+        outcome = link.flush().and_then(|_| link.receive()).map(|answer| assert_eq!(answer, None));
+    }
+    assert_has(&sandbox.ok(&format!("status --workers {address} --token-file token")).stdout, &["idle"]);
+}
+
 #[test]
 fn a_killed_worker_is_named() {
     let sandbox = Sandbox::new();
