@@ -9,6 +9,8 @@ mod column;
 mod describe;
 mod directory;
 mod error;
+#[doc(hidden)]
+pub mod fuzzing;
 mod pending;
 mod piece;
 mod reader;
