@@ -20,7 +20,7 @@ class File:
     missing : another spelling of a missing cell, or several; a number matches by value
     encoding : the text's encoding, if it is not UTF-8 and has no byte-order mark
     day_first : whether 01/02/2024 is in February
-    sheet : the sheet of a workbook, if more than one has cells
+    sheet : the sheet of a workbook, if more than one could be the table
     first_index : the index of a LibSVM file's first feature, 0 or 1
     """
 

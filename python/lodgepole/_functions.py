@@ -45,7 +45,7 @@ def train(
 
     Parameters
     ----------
-    data : a CSV, Parquet, LibSVM or packed file, a pattern of paths, a `Dataset`, or a table with named columns
+    data : a table with named columns, a `Dataset`, a `File`, or the path of a file, a folder or a pattern
         A file that is too large for `memory_limit` is packed into a temporary one.
     target : the column to predict, or several
     weight, offset, query, fold, group, time : the columns that play these roles

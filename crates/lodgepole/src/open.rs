@@ -6,7 +6,7 @@ use std::fs::File;
 use std::path::Path;
 
 use lodgepole_pack::{PackError, PackOptions, Packed, alone, is_packed};
-use lodgepole_read::{ReadError, ReadOptions, read};
+use lodgepole_read::{ReadError, ReadOptions, Within, read, read_within};
 
 use crate::packing::{self, Files, OpenError};
 use crate::params::ColumnRef;
@@ -54,15 +54,13 @@ pub fn open_for_training(
     params: &Params,
 ) -> Result<Table<'static>, OpenError> {
     let options = reading(options, params);
-    let (room, is_pipe) = (params.memory() / SHARE_OF_MEMORY, is_pipe(path));
-    // A pipe can be read only once, so it is packed if there is a limit to keep to, whatever its size.
-    if is_packed(path) || is_small_text(path, room) || (is_pipe && params.memory_limit.is_none()) {
+    if is_packed(path) {
         return open(path, &options);
     }
-    let files = Files::open(path, &options, params)?;
-    if !is_pipe && files.batches.decoded_bytes() <= room {
-        return open(path, &options);
-    }
+    let files = match read_within(path, &packing::in_batches(&options, params), params.memory() / SHARE_OF_MEMORY)? {
+        Within::Whole(table) => return Ok(table),
+        Within::Batches(batches) => Files::from(*batches),
+    };
     let keep = match options.model {
         // The trees to continue from may split anywhere.
         Some(_) => (0..files.outline.columns().len()).collect(),
@@ -73,19 +71,6 @@ pub fn open_for_training(
         alone(params.threads(), &options.interrupt, |context| lodgepole_pack::pack(&files, &plan, file, context))
     })?;
     unpack(&packed, &ReadOptions { skip: Vec::new(), ..options })
-}
-
-fn is_pipe(path: &Path) -> bool {
-    path == Path::new("-") || (path.exists() && !path.is_file() && !path.is_dir())
-}
-
-/// Whether a file is text that is sure to fit, which spares the pass that would measure it. A cell of two bytes
-/// becomes one of eight at most.
-fn is_small_text(path: &Path, room: u64) -> bool {
-    let is_text = path
-        .extension()
-        .is_some_and(|ending| ["csv", "tsv", "txt", "svm", "libsvm"].iter().any(|text| ending == *text));
-    is_text && path.metadata().is_ok_and(|file| file.is_file() && file.len() <= room / 4)
 }
 
 /// Maps what is written to a file with no name, in the system's folder for temporary files.

@@ -53,12 +53,16 @@ pub(crate) struct Files {
     pub outline: Table<'static>,
 }
 
-impl Files {
-    pub fn open(path: &Path, options: &ReadOptions, params: &Params) -> Result<Self, ReadError> {
-        let batch_bytes = options.batch_bytes.or(Some((params.memory() / 16).clamp(1 << 20, 1 << 26) as usize));
-        let batches = Batches::open(path, &ReadOptions { batch_bytes, ..options.clone() })?;
-        Ok(Self { outline: batches.outline(), batches })
+impl From<Batches> for Files {
+    fn from(batches: Batches) -> Self {
+        Self { outline: batches.outline(), batches }
     }
+}
+
+/// The options, with batches of a size that suits the limit on memory.
+pub(crate) fn in_batches(options: &ReadOptions, params: &Params) -> ReadOptions {
+    let batch_bytes = options.batch_bytes.or(Some((params.memory() / 16).clamp(1 << 20, 1 << 26) as usize));
+    ReadOptions { batch_bytes, ..options.clone() }
 }
 
 impl Source for Files {
@@ -138,5 +142,6 @@ pub fn pack_path(
     if is_packed(path) {
         return pack_table(&open(path, &options)?, keep, params, &options.interrupt, out);
     }
-    pack(&Files::open(path, &options, params)?, keep, params, &options.interrupt, out)
+    let files = Files::from(Batches::open(path, &in_batches(&options, params))?);
+    pack(&files, keep, params, &options.interrupt, out)
 }

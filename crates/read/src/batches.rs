@@ -7,9 +7,13 @@ use lodgepole_kernels::Interrupted;
 use lodgepole_model::{Column, Table};
 
 use crate::gaps::{self, Gaps};
-use crate::input::{self, Folders, Format};
+use crate::input::{self, Folders, Format, Input};
+use crate::pieces::GROWTH;
 use crate::source::{Context, Facts, Source};
 use crate::{ReadError, ReadOptions, columnar, libsvm, text};
+
+/// How much of a file to be read whole may be unpacked in memory, before a temporary file takes over.
+const UNPACKED_IN_MEMORY: usize = 64 << 20;
 
 /// Any input of [`read`](crate::read), opened to be scanned many times.
 ///
@@ -25,37 +29,46 @@ pub struct Batches {
     gaps: Gaps,
 }
 
+/// A table in memory if there was room for it.
+pub enum Within {
+    /// What [`read`](crate::read) gives.
+    Whole(Table<'static>),
+    /// What [`Batches::open`] gives.
+    Batches(Box<Batches>),
+}
+
 pub(crate) fn whole(path: &Path, options: &ReadOptions) -> Result<Table<'static>, ReadError> {
     let mut context = Context::new(options, true);
-    let batches = Batches::open_in(path, &mut context)?;
-    let (rows, folders) = (0..batches.rows(), batches.folders);
-    let table = batches.source.whole(&context).and_then(|mut columns| {
-        columns.extend((0..folders.len()).map(|column| folders.column(column, rows.clone())));
-        let (table, mut gaps) = (Table::new(columns)?, Gaps::default());
-        if !options.drop_missing.is_empty() {
-            gaps.find(0, &table, gaps::positions(&table, &options.drop_missing));
-        }
-        Ok(gaps.close(0, table))
-    });
-    table.map_err(|error| error.in_file(&batches.name))
+    Batches::of(path, input::open(path, options, UNPACKED_IN_MEMORY)?, &mut context)?.into_table(&context)
+}
+
+pub(crate) fn within(path: &Path, options: &ReadOptions, room: u64) -> Result<Within, ReadError> {
+    let inputs = input::open(path, options, (room / GROWTH as u64).min(UNPACKED_IN_MEMORY as u64) as usize)?;
+    let is_text = !matches!(inputs[0].format, Format::Parquet | Format::Arrow);
+    // Text that is sure to fit is decoded by the pass that would otherwise only measure it.
+    let fits = is_text && inputs.iter().map(|input| input.bytes.len).sum::<u64>() <= room / GROWTH as u64;
+    let options = ReadOptions { batch_bytes: options.batch_bytes.filter(|_| !fits), ..options.clone() };
+    let mut context = Context::new(&options, fits);
+    let batches = Batches::of(path, inputs, &mut context)?;
+    if fits || batches.decoded_bytes() <= room {
+        return batches.into_table(&context).map(Within::Whole);
+    }
+    drop(context);
+    Ok(Within::Batches(batches.with_gaps()?.into()))
 }
 
 impl Batches {
     /// Finds the columns, their kinds and the number of rows. For text, that takes a pass over all of it.
     pub fn open(path: &Path, options: &ReadOptions) -> Result<Self, ReadError> {
-        let (batches, mut gaps) = (Self::open_in(path, &mut Context::new(options, false))?, Gaps::default());
-        let needed = gaps::positions(&batches.outline, &options.drop_missing);
-        batches.scan_columns(0..u64::MAX, &needed, &mut |first, batch| {
-            gaps.find(first, &batch, 0..needed.len());
-            Ok::<_, ReadError>(())
-        })?;
-        Ok(Self { gaps, ..batches })
+        let mut context = Context::new(options, false);
+        let batches = Self::of(path, input::open(path, options, context.budget() / GROWTH)?, &mut context)?;
+        drop(context);
+        batches.with_gaps()
     }
 
-    fn open_in(path: &Path, context: &mut Context) -> Result<Self, ReadError> {
+    fn of(path: &Path, inputs: Vec<Input>, context: &mut Context) -> Result<Self, ReadError> {
         let name = input::name(path);
-        let mut open = || {
-            let inputs = input::open(path, context)?;
+        let open = || {
             let keys = input::Keys::of(path, &inputs)?;
             context.folder_columns.clone_from(&keys.names);
             let (facts, source) = match inputs[0].format {
@@ -77,6 +90,29 @@ impl Batches {
             })
         };
         open().map_err(|error: ReadError| error.in_file(&name))
+    }
+
+    /// Finds the rows that are to be left out.
+    fn with_gaps(self) -> Result<Self, ReadError> {
+        let (needed, mut gaps) = (gaps::positions(&self.outline, &self.options.drop_missing), Gaps::default());
+        self.scan_columns(0..u64::MAX, &needed, &mut |first, batch| {
+            gaps.find(first, &batch, 0..needed.len());
+            Ok::<_, ReadError>(())
+        })?;
+        Ok(Self { gaps, ..self })
+    }
+
+    fn into_table(self, context: &Context) -> Result<Table<'static>, ReadError> {
+        let (rows, folders, needed) = (0..self.rows(), self.folders, &self.options.drop_missing);
+        let table = self.source.whole(context).and_then(|mut columns| {
+            columns.extend((0..folders.len()).map(|column| folders.column(column, rows.clone())));
+            let (table, mut gaps) = (Table::new(columns)?, Gaps::default());
+            if !needed.is_empty() {
+                gaps.find(0, &table, gaps::positions(&table, needed));
+            }
+            Ok(gaps.close(0, table))
+        });
+        table.map_err(|error| error.in_file(&self.name))
     }
 
     /// The number of rows.

@@ -32,7 +32,7 @@ pub enum ReadError {
     Pattern(String),
     #[error("it does not go with {first}, as {difference}: make the files alike, or give a pattern that leaves it out")]
     Unlike { first: String, difference: String },
-    #[error("the sheets {0:?} all have cells: choose one with --sheet")]
+    #[error("the sheets {0:?} could each be the table: choose one with --sheet")]
     Sheets(Vec<String>),
     /// One of the [`limits`](crate::limits) is passed.
     #[error("{0}")]

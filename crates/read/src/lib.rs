@@ -27,7 +27,7 @@ use std::path::Path;
 use lodgepole_model::Table;
 
 pub use arrow::{column_from_arrow, table_from_arrow};
-pub use batches::Batches;
+pub use batches::{Batches, Within};
 pub use error::ReadError;
 pub use expected::{expecting, expecting_like};
 pub use input::files_of;
@@ -40,6 +40,13 @@ pub use text::missing_words;
 /// A folder or a pattern gives its files as one table. The path `-` is standard input.
 pub fn read(path: &Path, options: &ReadOptions) -> Result<Table<'static>, ReadError> {
     batches::whole(path, options)
+}
+
+/// Reads a table whole if it takes at most about `room` bytes, and otherwise opens it as [`Batches`].
+///
+/// Either way its files are unpacked once, so the path may be a pipe.
+pub fn read_within(path: &Path, options: &ReadOptions, room: u64) -> Result<Within, ReadError> {
+    batches::within(path, options, room)
 }
 
 /// One rounding for every unit and spelling, so that an instant or a duration has one value.

@@ -23,7 +23,7 @@ pub struct ReadOptions {
     pub encoding: Option<String>,
     /// Whether 01/02/2024 is in February.
     pub day_first: Option<bool>,
-    /// The sheet of a workbook, if more than one has cells.
+    /// The sheet of a workbook, if more than one could be the table.
     pub sheet: Option<String>,
     /// The index of a LibSVM file's first feature: 0 or 1.
     pub first_index: Option<u32>,

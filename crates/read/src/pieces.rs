@@ -11,7 +11,7 @@ use crate::{ReadError, limits};
 const PIECE_BYTES: usize = 1 << 19;
 
 /// A cell may be two bytes of text, and eight once it is decoded.
-const GROWTH: usize = 4;
+pub const GROWTH: usize = 4;
 
 pub fn newlines(text: &[u8]) -> usize {
     memchr::memchr_iter(b'\n', text).count()

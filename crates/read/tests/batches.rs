@@ -8,7 +8,7 @@ use arrow_array::types::Int8Type;
 use arrow_array::{ArrayRef, DictionaryArray, Float32Array, Int64Array, RecordBatch, StringArray};
 use arrow_ipc::writer::{FileWriter, StreamWriter};
 use common::*;
-use lodgepole_read::{Batches, ReadError, ReadOptions, read};
+use lodgepole_read::{Batches, ReadError, ReadOptions, Within, read, read_within};
 use parquet::arrow::ArrowWriter;
 use parquet::file::properties::WriterProperties;
 use proptest::prelude::*;
@@ -67,6 +67,23 @@ fn any_rows_and_columns_of_any_format() {
         for rows in [0..1, 129..131, 130..260, 333..777, 400..401, 999..2000, 500..500, 1000..1001] {
             assert_scans_like(&batches, &whole, rows.clone(), &[3, 0, 2]);
             assert_scans_like(&batches, &whole, rows, &[1]);
+        }
+    }
+}
+
+#[test]
+fn a_table_is_whole_if_there_is_room() {
+    for bytes in files() {
+        let (folder, options) = (folder([("file", bytes)]), ReadOptions::default());
+        let path = folder.path().join("file");
+        let (whole, needed) = (read(&path, &options).unwrap(), Batches::open(&path, &options).unwrap().decoded_bytes());
+        for room in [0, needed - 1, needed, u64::MAX] {
+            match read_within(&path, &options, room).unwrap() {
+                Within::Whole(table) => assert!(room >= needed && show_table(&table) == show_table(&whole)),
+                Within::Batches(batches) => {
+                    assert!(room < needed && assert_scans_like(&batches, &whole, 0..999, &[1]) > 0)
+                }
+            }
         }
     }
 }

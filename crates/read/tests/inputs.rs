@@ -92,8 +92,12 @@ fn a_sheet_keeps_its_types() {
     let (plain, notes) = (ReadOptions::default(), row(1, &["Read me"]));
     reads(workbook(["", &table]), &plain, expected);
     reads(workbook(["", &table]), &with(|options| options.decimal = Some(',')), expected);
-    refuses(workbook([&notes, &table]), &plain, &["\"One\", \"Two\"", "--sheet"]);
-    reads(workbook([&notes, &table]), &with(|options| options.sheet = Some("Two".into())), expected);
+    reads(workbook([&notes, &table]), &plain, expected);
+    let one_input = predicting(&[("cost", lodgepole_model::InputKind::Number)], "paid", None);
+    for (sheets, options) in [([&table, &table], &plain), ([&notes, &notes], &plain), ([&notes, &table], &one_input)] {
+        refuses(workbook(sheets.map(|sheet| &**sheet)), options, &["\"One\", \"Two\"", "--sheet"]);
+    }
+    reads(workbook([&row(1, &["a", "b"]), &table]), &with(|options| options.sheet = Some("Two".into())), expected);
     refuses(workbook([&notes, &table]), &with(|options| options.sheet = Some("Six".into())), &["--sheet", "Two"]);
     let broken = row(1, &["a"]) + &row(2, &[">1"]) + &row(3, &[">2"]) + &row(9, &["t='e'>#DIV/0!"]);
     refuses(workbook([&broken, ""]), &plain, &["line 9", "#DIV/0!"]);

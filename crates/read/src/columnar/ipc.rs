@@ -11,6 +11,9 @@ use crate::ReadError;
 use crate::input::Stored;
 use crate::source::{overlaps, starts};
 
+/// The decoder searches its list of chosen columns for each of the file's, so for more it is faster to decode them all.
+const MOST_CHOSEN: usize = 500;
+
 pub struct Ipc {
     bytes: Stored,
     schema: SchemaRef,
@@ -62,7 +65,12 @@ impl Container for Ipc {
     fn decoder(&self, positions: &[usize], rows: Range<u64>, _size: usize) -> Result<Decoder, ReadError> {
         let (first, within) = overlaps(&self.starts, rows).next().unwrap_or_default();
         let mut skip = within.start as usize;
-        Ok(Box::new(batches(&self.bytes, Some(positions), first)?.map(move |batch| {
+        let (early, late) = match positions.len() {
+            ..=MOST_CHOSEN => (Some(positions), None),
+            _ => (None, Some(positions.to_vec())),
+        };
+        Ok(Box::new(batches(&self.bytes, early, first)?.map(move |batch| {
+            let batch = batch.and_then(|batch| late.as_ref().map_or(Ok(batch.clone()), |late| batch.project(late)));
             let (batch, skip) = (batch.map_err(damaged)?, std::mem::take(&mut skip));
             Ok(batch.slice(skip, batch.num_rows() - skip))
         })))

@@ -80,6 +80,8 @@ impl Part {
                 _ => Box::new(ipc::Ipc::open(&input.bytes)?),
             };
             limits::check_columns(container.schema().fields().len())?;
+            // A few bytes can claim any number of equal or missing cells, and a row takes a byte at the least.
+            limits::check_expansion(input.bytes.len, container.rows())?;
             Ok(container)
         });
         Ok(Self { container: container.map_err(|error| input.blame(error))?, input, positions: Vec::new() })

@@ -12,9 +12,9 @@ use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
 
 use super::{Container, Decoder};
-use crate::ReadError;
 use crate::input::{Cursor, Stored};
 use crate::source::{overlaps, starts};
+use crate::{ReadError, limits};
 
 pub struct Parquet {
     bytes: Stored,
@@ -37,6 +37,8 @@ impl Parquet {
         {
             return Err(damaged("its row groups do not add up to its rows"));
         }
+        let sizes = metadata.metadata().row_groups().iter().map(|group| group.total_byte_size().unsigned_abs());
+        limits::check_expansion(bytes.len, sizes.fold(0, u64::saturating_add))?;
         let written = Arc::clone(metadata.schema());
         Ok(Self { bytes: bytes.clone(), written, metadata: without_number_dictionaries(metadata)?, starts })
     }

@@ -16,11 +16,7 @@ use store::Spool;
 pub use store::{Cursor, Stored};
 use unpack::Unpacker;
 
-use crate::source::Context;
-use crate::{ReadError, libsvm};
-
-/// How much of a file to be read whole may be unpacked in memory, before a temporary file takes over.
-const UNPACKED_IN_MEMORY: usize = 64 << 20;
+use crate::{ReadError, ReadOptions, libsvm};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
@@ -72,13 +68,15 @@ pub fn name(path: &Path) -> String {
     if is_piped(path) { "standard input".into() } else { path.display().to_string() }
 }
 
-/// The files of a table. There is at least one, and all have one format.
-pub fn open(path: &Path, context: &Context) -> Result<Vec<Input>, ReadError> {
-    let spool = Spool::new(if context.keeps { UNPACKED_IN_MEMORY } else { context.budget() / 4 });
-    let unpacker = Unpacker { spool, options: context.options };
+/// The files of a table. There is at least one, and all have one format. Up to `memory` bytes are unpacked in memory.
+pub fn open(path: &Path, options: &ReadOptions, memory: usize) -> Result<Vec<Input>, ReadError> {
+    open_all(path, &Unpacker { spool: Spool::new(memory), options }).map_err(|error| error.in_file(&name(path)))
+}
+
+fn open_all(path: &Path, unpacker: &Unpacker) -> Result<Vec<Input>, ReadError> {
     let mut inputs = Vec::new();
     for path in listing::tables_of(path)? {
-        let (format, bytes) = open_one(&path, &unpacker).map_err(|error| error.in_file(&name(&path)))?;
+        let (format, bytes) = open_one(&path, unpacker).map_err(|error| error.in_file(&name(&path)))?;
         // Spark writes an empty file for a partition with no rows.
         if bytes.len > 0 {
             inputs.push(Input { path, format, bytes });

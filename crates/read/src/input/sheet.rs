@@ -45,19 +45,32 @@ fn choose(book: &mut Xlsx<impl Read + Seek>, options: &ReadOptions) -> Result<St
         let found = names.into_iter().find(|sheet| sheet == name);
         return found.ok_or_else(|| ReadError::Flag { flag: "--sheet", value: name.clone(), problem });
     }
-    let mut filled = Vec::new();
+    // One column is a table only to a model that needs no more. To any other reader it is notes.
+    let needs_one = options.model.as_ref().is_some_and(|model| model.schema.inputs.len() == 1);
+    let (mut tables, mut notes) = (Vec::new(), Vec::new());
     for sheet in book.sheets_metadata().to_vec() {
         if sheet.typ == SheetType::WorkSheet && sheet.visible == SheetVisible::Visible {
-            let mut cells = book.worksheet_cells_reader(&sheet.name).map_err(damaged)?;
-            while let Some(cell) = cells.next_cell().map_err(damaged)? {
-                if *cell.get_value() != DataRef::Empty {
-                    filled.push(sheet.name);
-                    break;
-                }
+            match breadth(book, &sheet.name)? {
+                0 => {}
+                1 if !needs_one => notes.push(sheet.name),
+                _ => tables.push(sheet.name),
             }
         }
     }
-    if filled.len() > 1 { Err(ReadError::Sheets(filled)) } else { filled.pop().ok_or(ReadError::Empty) }
+    let mut found = if tables.is_empty() { notes } else { tables };
+    if found.len() > 1 { Err(ReadError::Sheets(found)) } else { found.pop().ok_or(ReadError::Empty) }
+}
+
+/// The most cells that one of a sheet's rows fills, up to two.
+fn breadth(book: &mut Xlsx<impl Read + Seek>, name: &str) -> Result<usize, ReadError> {
+    let (mut cells, mut last_row) = (book.worksheet_cells_reader(name).map_err(damaged)?, None);
+    while let Some(cell) = cells.next_cell().map_err(damaged)? {
+        let (row, _) = cell.get_position();
+        if *cell.get_value() != DataRef::Empty && last_row.replace(row) == Some(row) {
+            return Ok(2);
+        }
+    }
+    Ok(last_row.is_some().into())
 }
 
 /// The filled rows, and the first and last columns that any of them fills.

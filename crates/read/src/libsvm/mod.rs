@@ -134,11 +134,17 @@ fn columns(
 }
 
 impl LibSvm {
-    fn block(&self, piece: usize, rows: Range<u64>) -> Result<Block, ReadError> {
-        let Piece { file, span, .. } = self.pieces[piece];
-        let input = &self.inputs[file];
-        let block = span.read(&input.bytes).and_then(|text| Block::parse(&text, span.line, self.style, &self.missing));
-        Ok(block.map_err(|error| input.blame(error))?.slice(rows.start as usize..rows.end as usize))
+    /// Some runs of rows, given by piece.
+    fn blocks(&self, runs: Vec<(usize, Range<u64>)>, context: &Context) -> Result<Vec<Block>, ReadError> {
+        let blocks = context.team.map(runs, |(piece, rows)| {
+            context.options.interrupt.check()?;
+            let Piece { file, span, .. } = self.pieces[piece];
+            let input = &self.inputs[file];
+            let block =
+                span.read(&input.bytes).and_then(|text| Block::parse(&text, span.line, self.style, &self.missing));
+            Ok(block.map_err(|error| input.blame(error))?.slice(rows.start as usize..rows.end as usize))
+        });
+        blocks.into_iter().collect()
     }
 
     /// Some columns of blocks that begin at row `first`.
@@ -208,15 +214,16 @@ impl Source for LibSvm {
                 first += rows.end - rows.start;
                 wave.push((piece, rows));
             }
-            context.options.interrupt.check()?;
-            let blocks = context.team.map(wave, |(piece, rows)| self.block(piece, rows));
-            visit(self.assemble(blocks.into_iter().collect::<Result<_, _>>()?, start, columns)?)?;
+            visit(self.assemble(self.blocks(wave, context)?, start, columns)?)?;
         }
         Ok(())
     }
 
-    fn whole(mut self: Box<Self>, _context: &Context) -> Result<Vec<Column<'static>>, ReadError> {
-        let blocks = std::mem::take(&mut self.kept);
+    fn whole(mut self: Box<Self>, context: &Context) -> Result<Vec<Column<'static>>, ReadError> {
+        let mut blocks = std::mem::take(&mut self.kept);
+        if blocks.is_empty() {
+            blocks = self.blocks(overlaps(&self.starts, 0..u64::MAX).collect(), context)?;
+        }
         self.assemble(blocks, 0, &(0..self.columns.len()).collect::<Vec<_>>())
     }
 }

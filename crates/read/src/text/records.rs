@@ -35,13 +35,14 @@ pub fn each<E>(
         // The reader's position comes before the line ends that it skipped on the way to the record.
         let skipped = text.as_bytes().iter().skip(byte).take_while(|byte| b"\r\n".contains(byte));
         let line = line - 1 + skipped.filter(|&&byte| byte == b'\n').count();
-        let misquoted = record.as_slice().contains('\n') && {
+        let unclosed = record.as_slice().ends_with('\0');
+        let misquoted = !unclosed && record.as_slice().contains('\n') && {
             let raw = text.get(byte..text.len().min(reader.position().byte() as usize)).unwrap_or_default();
             let is_quoted = |cell: &str| raw.contains(&format!("\"{}\"", cell.replace('"', "\"\"")));
             record.iter().any(|cell| cell.contains('\n') && !is_quoted(cell) && !is_quoted(cell.trim_end_matches(' ')))
         };
         if record.as_slice() != "\0" {
-            visit(&record, Place { line, unclosed: record.as_slice().ends_with('\0'), misquoted })?;
+            visit(&record, Place { line, unclosed, misquoted })?;
         }
     }
     Ok(())

@@ -13,6 +13,9 @@ use crate::grow::Constraints;
 use crate::params::ColumnRef;
 use crate::{Params, Seat, TrainError};
 
+/// A model holds every level, and more than this are more likely to be identifiers.
+const MOST_LEVELS: usize = 1 << 24;
+
 /// A column's position, which must exist.
 fn position(parameter: &'static str, column: &ColumnRef, names: &[Option<String>]) -> Result<usize> {
     let found = match column {
@@ -63,6 +66,13 @@ pub(super) fn schema(
         let known = known.map(|known| &known[at]);
         let categorical = listed.contains(&at) || known.is_some_and(|known| !known.kind.levels().is_empty());
         let mut kind = infer_input(column, categorical, context)?;
+        if kind.levels().len() > MOST_LEVELS {
+            let (name, count) =
+                (column.name.as_ref().map_or(at.to_string(), |name| format!("{name:?}")), kind.levels().len());
+            return Err(TrainError::Input(format!(
+                "column {name} has {count} levels, and the limit is {MOST_LEVELS}: group them, or leave it out"
+            )));
+        }
         if let InputKind::Instant { zone } = &mut kind {
             if listed.contains(&at) {
                 return Err(unusable(
