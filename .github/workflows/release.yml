@@ -28,7 +28,7 @@ jobs:
         with:
           args: --release --locked --out dist
           manylinux: "2_28"
-          rust-toolchain: "1.95"
+          rust-toolchain: "1.100"
       - name: Train and predict with the wheel
         run: |
           python -m pip install dist/*.whl

@@ -1,5 +1,6 @@
 //! Why a job on many machines can fail.
 
+use std::convert::Infallible;
 use std::io;
 use std::path::PathBuf;
 
@@ -88,9 +89,15 @@ impl From<ReadError> for ClusterError {
     }
 }
 
-impl From<postcard::Error> for ClusterError {
-    fn from(error: postcard::Error) -> Self {
-        Self::Local(format!("a message is malformed ({error})"))
+impl From<postcard::DeserializerError<postcard::UnexpectedEnd, Infallible>> for ClusterError {
+    fn from(error: postcard::DeserializerError<postcard::UnexpectedEnd, Infallible>) -> Self {
+        Self::Local(format!("a message is malformed ({error:?})"))
+    }
+}
+
+impl From<postcard::SerializerError<Infallible, Infallible>> for ClusterError {
+    fn from(error: postcard::SerializerError<Infallible, Infallible>) -> Self {
+        Self::Local(format!("a message cannot be encoded ({error:?})"))
     }
 }
 

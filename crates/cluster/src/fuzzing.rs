@@ -52,7 +52,7 @@ pub fn order(message: &[u8]) -> Option<Vec<u8>> {
 pub fn report(message: &[u8]) {
     match postcard::from_bytes::<(u32, Report)>(message) {
         Ok((_, Report::Started { news, .. } | Report::Round { news, .. })) => {
-            let (mut state, bytes) = (State::default(), postcard::to_stdvec(&news).unwrap());
+            let (mut state, bytes) = (State::default(), postcard::to_vec(&news).unwrap());
             // News begins with its update, and a second one extends the first.
             (0..2).for_each(|_| state.apply(postcard::from_bytes::<Update>(&bytes).unwrap()));
         }

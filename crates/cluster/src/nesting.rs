@@ -39,7 +39,7 @@ mod tests {
         let decode = |bytes: &[u8]| workload(&mut postcard::Deserializer::from_bytes(bytes));
         let innermost = Workload::once("sum", "max_bin=9".into(), Operation::Histogram, 0.5);
         let nine = (1..9).fold(innermost, |body, count| Workload::repeat("", String::new(), count.into(), vec![body]));
-        let bytes = postcard::to_stdvec(&nine).unwrap();
+        let bytes = postcard::to_vec(&nine).unwrap();
         assert_eq!(decode(&bytes), Ok(nine));
         let outermost = &bytes[..12];
         for more in [1, 1 << 20] {

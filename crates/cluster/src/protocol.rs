@@ -68,7 +68,7 @@ pub(crate) enum Report {
 }
 
 pub(crate) fn write(epoch: u32, message: &impl Serialize) -> Result<Vec<u8>> {
-    Ok(postcard::to_stdvec(&(epoch, message))?)
+    Ok(postcard::to_vec(&(epoch, message))?)
 }
 
 #[derive(Serialize, Deserialize)]

@@ -203,7 +203,8 @@ impl Binned {
         sources.retain(|source| self.bins[source.index()].count() > 0);
         let columns = staging::columns(&sources, &self.bins, &self.shard, &storage.store.scratch(), context)?;
         let merge = |a: Option<(u32, usize)>, b: Option<(u32, usize)>| {
-            Some((a?.0, a?.1 + b?.1)).filter(|_| a.map(|a| a.0) == b.map(|b| b.0))
+            let (a, b) = a.zip(b)?;
+            (a.0 == b.0).then_some((a.0, a.1 + b.1))
         };
         let sparsities = context.grid.across_rows.reduce_each(columns.iter().map(Codes::sparsity).collect(), merge)?;
         let kept = sources.iter().map(|source| source.feature).zip(columns).zip(sparsities);

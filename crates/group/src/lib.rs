@@ -66,9 +66,9 @@ impl dyn Group + '_ {
         if self.is_solo() {
             return Ok(vec![value]);
         }
-        let out_of_step = |error: postcard::Error| GroupError::OutOfStep(error.to_string());
-        let messages = self.gather_bytes(postcard::to_stdvec(&value).map_err(out_of_step)?)?;
-        messages.iter().map(|message| postcard::from_bytes(message).map_err(out_of_step)).collect()
+        let out_of_step = |error: &dyn std::fmt::Debug| GroupError::OutOfStep(format!("{error:?}"));
+        let messages = self.gather_bytes(postcard::to_vec(&value).map_err(|error| out_of_step(&error))?)?;
+        messages.iter().map(|message| postcard::from_bytes(message).map_err(|error| out_of_step(&error))).collect()
     }
 
     /// Every participant's value, merged in order of rank.

@@ -50,8 +50,8 @@ impl Model {
     /// The model file's contents. Equal models give equal bytes.
     pub fn to_bytes(&self) -> Vec<u8> {
         let (version, body) = match &self.schema.origin {
-            None => (1, postcard::to_stdvec(self)),
-            Some(origin) => (VERSION, postcard::to_stdvec(&(self, origin))),
+            None => (1, postcard::to_vec(self)),
+            Some(origin) => (VERSION, postcard::to_vec(&(self, origin))),
         };
         let body = body.expect("every sequence in a model has a known length");
         let mut bytes = [&MAGIC[..], &version.to_le_bytes(), &(body.len() as u64).to_le_bytes(), &body].concat();
@@ -73,7 +73,7 @@ impl Model {
             newer => return Err(FileError::Newer(newer)),
         };
         let (model, rest) =
-            decoded.map_err(|error| FileError::Invalid(format!("its contents cannot be decoded ({error})")))?;
+            decoded.map_err(|error| FileError::Invalid(format!("its contents cannot be decoded ({error:?})")))?;
         if !rest.is_empty() {
             return Err(FileError::Invalid(format!("{} bytes follow its contents", rest.len())));
         }

@@ -209,7 +209,7 @@ fn checksum(header: &[u8], directory_and_length: &[u8]) -> [u8; 8] {
 impl Directory {
     /// The last bytes of a file: the directory, its length and a checksum.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let mut bytes = postcard::to_stdvec(self).expect("every sequence in a directory has a known length");
+        let mut bytes = postcard::to_vec(self).expect("every sequence in a directory has a known length");
         bytes.extend((bytes.len() as u64).to_le_bytes());
         bytes.extend(checksum(&header(), &bytes));
         bytes

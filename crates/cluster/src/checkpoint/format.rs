@@ -106,7 +106,7 @@ pub(super) struct Head {
 }
 
 pub(super) fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
-    postcard::to_stdvec(value).map_err(|error| CheckpointError::Unsound(error.to_string()))
+    postcard::to_vec(value).map_err(|error| CheckpointError::Unsound(error.to_string()))
 }
 
 pub(super) fn decode<T: DeserializeOwned>(file: File, bytes: &[u8]) -> Result<T> {

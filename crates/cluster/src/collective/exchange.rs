@@ -25,7 +25,7 @@ fn replace(encoded: &[u8], words: &mut [i64]) -> Result<()> {
 type List = Vec<Option<ByteBuf>>;
 
 fn write(list: &List) -> Result<Vec<u8>> {
-    postcard::to_stdvec(list).map_err(|error| GroupError::OutOfStep(error.to_string()))
+    postcard::to_vec(list).map_err(|error| GroupError::OutOfStep(error.to_string()))
 }
 
 fn read(bytes: &[u8], length: usize) -> Result<List> {

@@ -103,7 +103,7 @@ pub(crate) fn invalid(error: impl fmt::Display) -> io::Error {
 
 impl<'a> Frame<'a> {
     pub fn hello(purpose: &Purpose) -> io::Result<Self> {
-        Ok(Self::Hello { version: version(), purpose: postcard::to_stdvec(purpose).map_err(invalid)? })
+        Ok(Self::Hello { version: version(), purpose: postcard::to_vec(purpose).map_err(invalid)? })
     }
 
     pub fn read(bytes: &'a [u8]) -> io::Result<Self> {
@@ -112,7 +112,7 @@ impl<'a> Frame<'a> {
 
     /// Returns the bytes that it took, with its length.
     pub fn send(&self, link: &mut dyn Link) -> io::Result<u64> {
-        let bytes = postcard::to_stdvec(self).map_err(invalid)?;
+        let bytes = postcard::to_vec(self).map_err(invalid)?;
         link.send(&bytes).map(|()| bytes.len() as u64 + 4)
     }
 }

@@ -88,12 +88,12 @@ impl Iterator for Slabs<'_> {
         while let Some((at, start)) = self.turns.pop_front_if(|_| cells < SLAB_CELLS) {
             let run = Run::new(at, &self.columns[at], start);
             let rows = lodgepole_model::Values::rows(&run.numbers);
-            self.turns.extend(Some((at, start + rows)).filter(|_| start + rows < self.columns[at].rows()));
+            self.turns.extend((start + rows < self.columns[at].rows()).then_some((at, start + rows)));
             cells += if let Numbers::Sparse { at, .. } = &run.numbers { at.len() + 1 } else { rows };
             runs.push(run);
         }
         self.is_done = self.turns.is_empty();
-        Some(postcard::to_stdvec(&(runs, self.is_done)).map_err(Into::into))
+        Some(postcard::to_vec(&(runs, self.is_done)).map_err(Into::into))
     }
 }
 

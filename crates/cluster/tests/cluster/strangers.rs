@@ -46,7 +46,7 @@ fn pester(rig: &Rig) {
     assert!(message(rig.connect("rows")).contains("is serving another job"));
 
     assert_eq!(answer(network, address, &[0xff; 9]), None);
-    let hello = |padding: usize| postcard::to_stdvec(&(0u8, "0.0.1 (protocol 0)", vec![0u8; padding])).unwrap();
+    let hello = |padding: usize| postcard::to_vec(&(0u8, "0.0.1 (protocol 0)", vec![0u8; padding])).unwrap();
     let refusal = postcard::from_bytes::<(u8, Refusal)>(&answer(network, address, &hello(1)).unwrap()).unwrap();
     assert!(matches!(refusal, (1, Refusal::Version(version)) if version.starts_with(env!("CARGO_PKG_VERSION"))));
     assert_eq!(answer(network, address, &hello(MOST_FRAME_BYTES)), None);

@@ -142,8 +142,8 @@ impl Walk {
         let stack = above.iter().zip(below).zip(&mut self.sums[(depth + 1) * points..]);
         for (((&above, below), sum), &factors) in stack.zip(&self.factors[edge * points..]) {
             let mut product = above;
-            for lane in 0..LANES {
-                product.0[lane] *= factors.product.of(masks, lane);
+            for (lane, value) in product.0.iter_mut().enumerate() {
+                *value *= factors.product.of(masks, lane);
             }
             (*below, *sum) = (product, Lanes::default());
         }
@@ -156,8 +156,8 @@ impl Walk {
         let stack = self.products[depth * points..][..points].iter().zip(&mut self.sums[depth * points..]);
         for ((&product, sum), &factors) in stack.zip(&self.factors[edge * points..]) {
             let mut leaf = product;
-            for lane in 0..LANES {
-                leaf.0[lane] *= factors.product.of(masks, lane);
+            for (lane, value) in leaf.0.iter_mut().enumerate() {
+                *value *= factors.product.of(masks, lane);
             }
             gather(leaf, factors, masks, sum, &mut total);
         }

@@ -23,7 +23,7 @@ impl Mask {
             for (passes, &item) in passes.0.iter_mut().zip(&items[..TILE]) {
                 *passes = u8::from(test(item)).wrapping_neg();
             }
-            for (word, bytes) in mask.0.iter_mut().zip(passes.0.chunks_exact(64)) {
+            for (word, bytes) in mask.0.iter_mut().zip(passes.0.as_chunks::<64>().0) {
                 *word = u8x64::from_slice(simd, bytes).simd_eq(u8::MAX).to_bitmask();
             }
             mask

@@ -90,7 +90,7 @@ impl CodeSet {
     /// Looks up only the given rows, which are few for most tests.
     fn look_up_each(&self, codes: &Codes, rows: &Mask) -> Mask {
         let mut members = Mask::NONE;
-        for ((found, mut left), codes) in members.0.iter_mut().zip(rows.0).zip(codes.whole.0.chunks_exact(64)) {
+        for ((found, mut left), codes) in members.0.iter_mut().zip(rows.0).zip(codes.whole.0.as_chunks::<64>().0) {
             while left != 0 {
                 let row = left.trailing_zeros();
                 *found |= u64::from(self.contains(codes[row as usize])) << row;

@@ -97,7 +97,7 @@ fn spell<S: Simd>(simd: S, digits: &[Mask], numbers: &mut Lanes<u8>) {
             *vector = mask8x64::from_bitmask(simd, word).select(*vector + bit, *vector);
         }
     }
-    for (vector, bytes) in vectors.iter().zip(numbers.0.chunks_exact_mut(64)) {
+    for (vector, bytes) in vectors.iter().zip(numbers.0.as_chunks_mut::<64>().0) {
         vector.store_slice(bytes);
     }
 }

@@ -123,10 +123,10 @@ kernel!(
         sums: &mut Lanes<f64>,
     ) {
         let planes = &planes[..8 * VECTORS];
-        for (sums, &states) in vectors_mut::<_, __m512d>(sums).chunks_exact_mut(8).zip(vectors(states)) {
+        for (sums, &states) in vectors_mut::<_, __m512d>(sums).as_chunks_mut::<8>().0.iter_mut().zip(vectors(states)) {
             let states = _mm512_permutexvar_epi8(load(&JOINED), states);
             let mut bytes = [states; 8];
-            for (found, plane) in bytes.iter_mut().zip(planes.chunks_exact(VECTORS)) {
+            for (found, plane) in bytes.iter_mut().zip(planes.as_chunks::<VECTORS>().0) {
                 let page = |at: usize| _mm512_permutex2var_epi8(load(&plane[at].0), states, load(&plane[at + 1].0));
                 *found = match VECTORS {
                     1 => _mm512_permutexvar_epi8(states, load(&plane[0].0)),
@@ -183,7 +183,7 @@ kernel!(
     pub(super) fn members_512(token: Avx512, bits: &[u8], codes: &Codes, rows: &Mask) -> Mask {
         let (pages, bytes, masks) = (vectors(&codes.page), vectors(&codes.byte), vectors(&codes.bit));
         let mut found = [_mm512_setzero_si512(); TILE / 64];
-        for (number, page) in bits.chunks_exact(PAGE_BYTES).enumerate() {
+        for (number, page) in bits.as_chunks::<PAGE_BYTES>().0.iter().enumerate() {
             let [low, high]: [__m512i; 2] = load(page);
             for (vector, found) in found.iter_mut().enumerate() {
                 let here = _mm512_cmpeq_epi8_mask(pages[vector], _mm512_set1_epi8(number as i8));
@@ -209,7 +209,7 @@ kernel!(
         let (zero, mut members) = (_mm256_setzero_si256(), *rows);
         for (vector, half) in bytemuck::cast_slice_mut::<_, i32>(&mut members.0).iter_mut().enumerate() {
             let (mut found, mut byte) = (zero, bytes[vector]);
-            for block in bits.chunks_exact(16) {
+            for block in bits.as_chunks::<16>().0 {
                 // The addition sets the top bit of a position outside the block, which the shuffle reads as zero.
                 let within = _mm256_adds_epu8(byte, _mm256_set1_epi8(0x70));
                 let block = _mm256_broadcastsi128_si256(load(block));

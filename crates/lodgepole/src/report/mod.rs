@@ -17,6 +17,8 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use atomic_write_file::AtomicWriteFile;
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, Value, context, escape_formatter};
 
 use self::quality::Quality;
@@ -78,18 +80,18 @@ pub fn page(
     let values = context! {
         title => title.map_or_else(|| describe::title(model), String::from),
         version => env!("CARGO_PKG_VERSION"),
-        model => describe::Overview::new(model, &importance),
+        model => Serde(describe::Overview::new(model, &importance)),
         has_rows => table.is_some(),
-        quality => labelled.map(|examples| Quality::new(predictor, examples, &options)).transpose()?,
-        held_out => curves::held_out(model),
-        held_out_errors => numbers::held_out_errors(model),
-        gain => influence::gain(model, COLUMNS_ON_THE_PAGE),
-        shap => effects.map(|effects| influence::effect_bars(model, &effects, COLUMNS_ON_THE_PAGE)),
-        dependence => influence::dependence_charts(predictor, table, &importance, &options)?,
-        curves => curves::charts(model),
-        columns => describe::columns(model),
-        boosters => describe::boosters(model),
-        parameters => describe::parameters(model),
+        quality => Serde(labelled.map(|examples| Quality::new(predictor, examples, &options)).transpose()?),
+        held_out => Serde(curves::held_out(model)),
+        held_out_errors => Serde(numbers::held_out_errors(model)),
+        gain => Serde(influence::gain(model, COLUMNS_ON_THE_PAGE)),
+        shap => Serde(effects.map(|effects| influence::effect_bars(model, &effects, COLUMNS_ON_THE_PAGE))),
+        dependence => Serde(influence::dependence_charts(predictor, table, &importance, &options)?),
+        curves => Serde(curves::charts(model)),
+        columns => Serde(describe::columns(model)),
+        boosters => Serde(describe::boosters(model)),
+        parameters => Serde(describe::parameters(model)),
     };
     render("page.html", values)
 }
@@ -98,9 +100,9 @@ pub fn page(
 pub fn notebook(model: &Model) -> Result<String, ReportError> {
     let values = context! {
         title => describe::title(model),
-        model => describe::Overview::new(model, &model.importance()),
-        held_out => curves::held_out(model),
-        gain => influence::gain(model, COLUMNS_IN_A_NOTEBOOK),
+        model => Serde(describe::Overview::new(model, &model.importance())),
+        held_out => Serde(curves::held_out(model)),
+        gain => Serde(influence::gain(model, COLUMNS_IN_A_NOTEBOOK)),
     };
     render("notebook.html", values)
 }
@@ -115,8 +117,7 @@ pub fn save(path: impl AsRef<Path>, page: &str) -> Result<(), ReportError> {
 fn render(template: &str, values: Value) -> Result<String, ReportError> {
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
-    environment.set_trim_blocks(true);
-    environment.set_lstrip_blocks(true);
+    environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
     // A browser would drop a control character from a name, or reverse the rest of the line for it.
     environment.set_formatter(|out, state, value| match value.as_str().filter(|_| !value.is_safe()) {
         Some(text) => escape_formatter(out, state, &printable(text).into()),

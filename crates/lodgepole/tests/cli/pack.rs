@@ -1,5 +1,4 @@
 use std::fs;
-use std::process::Command;
 
 use crate::sandbox::{Sandbox, assert_has, table};
 
@@ -86,9 +85,7 @@ fn a_failed_pack_leaves_the_old_file_whole() {
     let (before, count) = (sandbox.bytes("old.lpd"), files());
     // A limit on the size of files fails a write as a full disk does.
     let script = "trap '' XFSZ; ulimit -f 1; exec \"$0\" pack loans.csv -o old.lpd";
-    let mut command = Command::new("sh");
-    let output =
-        command.args(["-c", script, env!("CARGO_BIN_EXE_lodgepole")]).current_dir(sandbox.path("")).output().unwrap();
+    let output = sandbox.in_shell(script).output().unwrap();
     assert_eq!(output.status.code(), Some(1));
     assert_has(&String::from_utf8_lossy(&output.stderr), &["old.lpd", "cannot be written"]);
     sandbox.fails("pack absent.csv -o old.lpd", 1, &["absent.csv"]);

@@ -206,11 +206,10 @@ impl Params {
     /// The bytes that `memory_limit` stands for.
     pub fn memory(&self) -> u64 {
         self.memory_limit.unwrap_or_else(|| {
-            let mut system = sysinfo::System::new();
+            // On a platform that the library does not know, there is no limit to keep to.
+            let Ok(mut system) = sysinfo::System::new() else { return u64::MAX };
             system.refresh_memory_specifics(sysinfo::MemoryRefreshKind::nothing().with_ram());
-            let allowed = system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory);
-            // The library gives 0 on a platform that it does not know.
-            if allowed == 0 { u64::MAX } else { allowed }
+            system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory)
         })
     }
 

@@ -214,7 +214,7 @@ fn a_stored_state_resumes_to_the_same_file() {
         let mut current = trainer();
         while !current.is_done() {
             current.step().unwrap();
-            let stored = postcard::to_stdvec(&current.state()).unwrap();
+            let stored = postcard::to_vec(&current.state()).unwrap();
             current = trainer();
             current.restore(postcard::from_bytes(&stored).unwrap()).unwrap();
         }

@@ -86,7 +86,7 @@ fn categories(learner: &Learner, model: &Trees, version: [u32; 2]) -> Categories
 
 fn level_names(Encoding { offsets, values }: &Encoding, version: [u32; 2]) -> Option<Vec<String>> {
     let Some(offsets) = offsets else {
-        return Some(values.iter().map(i64::to_string).collect()).filter(|_| !values.is_empty());
+        return (!values.is_empty()).then(|| values.iter().map(i64::to_string).collect());
     };
     let bytes: Vec<u8> = values.iter().map(|&byte| byte as u8).collect();
     // Earlier versions measure names in letters but cut them in bytes, so all after an accent are garbled.
