@@ -25,12 +25,26 @@ def write(path: Path, rows: int, dtype: str) -> None:
             shape = (COLUMNS, GROUP_ROWS)
             cells = rng.integers(255, size=shape, dtype=np.uint8) if dtype == "uint8" else rng.random(shape, np.float32)
             score = cells[:: COLUMNS // 10].sum(axis=0, dtype=np.float64)
-            writer.write(pa.table([*cells, score - score.mean() > rng.logistic(0, score.std() / 2, GROUP_ROWS)], schema))
+            writer.write(
+                pa.table([*cells, score - score.mean() > rng.logistic(0, score.std() / 2, GROUP_ROWS)], schema)
+            )
 
 
 def train(folder: Path, flags: list[str]) -> tuple[float, float, bytes]:
     """The command's seconds, the most bytes that it had other than the file cache, and its model."""
-    command = [sys.executable, "-m", "lodgepole", "train", "table.parquet", "--target", "y", "-q", "-o", "m.lpm", *flags]
+    command = [
+        sys.executable,
+        "-m",
+        "lodgepole",
+        "train",
+        "table.parquet",
+        "--target",
+        "y",
+        "-q",
+        "-o",
+        "m.lpm",
+        *flags,
+    ]
     start, peak = time.perf_counter(), 0
     with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:

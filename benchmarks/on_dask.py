@@ -6,9 +6,6 @@ authentication, so the whole run moves to a network namespace that has only loop
 
 import argparse
 import logging
-import os
-import socket
-import subprocess
 import sys
 from collections.abc import Iterator
 from functools import partial
@@ -17,6 +14,7 @@ from typing import Any
 import dask.array as da
 import numpy as np
 from distributed import Client, LocalCluster, wait
+from isolation import isolate
 from measure import best_time
 from workloads import WORKLOADS, Workload, generate, loss
 
@@ -51,15 +49,6 @@ def xgboost(workload: Workload, settings: Settings) -> Any:
 
 
 LIBRARIES = {"lodgepole": lodgepole, "lightgbm": lightgbm, "xgboost": xgboost}
-
-
-def isolate() -> None:
-    """Starts this script again in a new network namespace, unless it is in one."""
-    if [name for _, name in socket.if_nameindex()] != ["lo"] or "LODGEPOLE_ISOLATED" not in os.environ:
-        as_root = ["--map-root-user"] * (os.geteuid() != 0)
-        command = ["unshare", "--net", *as_root, sys.executable, *sys.argv]
-        os.execvpe("unshare", command, os.environ | {"LODGEPOLE_ISOLATED": "1"})
-    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
 
 
 def spread(client: Client, array: Any, partitions: int) -> da.Array:
@@ -110,9 +99,13 @@ def main() -> None:
 
     addresses = {"host": HOST, "dashboard_address": f"{HOST}:0", "worker_dashboard_address": f"{HOST}:0"}
     size = {"n_workers": options.workers, "threads_per_worker": 1, "processes": True}
+    rows = []
     with LocalCluster(**size, **addresses, silence_logs=logging.ERROR) as cluster, Client(cluster) as client:
-        rows = [row for name in options.tables for row in compare(client, name, options)]
-    # The other libraries print as they go, so the table comes last.
+        for name in options.tables:
+            for row in compare(client, name, options):
+                print(row, file=sys.stderr)
+                rows.append(row)
+    # The other libraries print as they go, so the whole table comes last.
     print("\n| Table | Library | Fit, s | Over the first | Predict, s | Test loss |")
     print("|---|---|--:|--:|--:|--:|", *rows, sep="\n")
 

@@ -26,6 +26,7 @@ from sklearn.base import clone
 
 import lodgepole as lp
 import lodgepole.dask as lpd
+import manual
 from lodgepole import _workers, cluster
 from tables import features, ip, loans, numbers, queries, script
 
@@ -444,3 +445,10 @@ def test_workers_in_separate_namespaces_use_the_addresses_that_dask_does(tmp_pat
         code = "import sys, test_dask; test_dask.fit_across_namespaces(*sys.argv[1:])"
         command = ["ip", "netns", "exec", hub, sys.executable, "-c", code, tmp_path, *spokes]
         subprocess.run(command, cwd=Path(__file__).parent, check=True, timeout=300)
+
+
+def test_the_manuals_code_runs(client, tmp_path, monkeypatch):
+    monkeypatch.setattr("distributed.Client", lambda: client)
+    names = manual.run(manual.ROOT / "docs/dask.md", tmp_path, monkeypatch)
+    names["model"].save("from-a-task.lpm")
+    assert (tmp_path / "from-a-task.lpm").read_bytes() == (tmp_path / "loans.lpm").read_bytes()

@@ -1,57 +1,21 @@
-"""The code in the README and the manual runs, page by page, and their links lead somewhere.
+"""The code in the README and the manual runs, page by page, and their links lead somewhere."""
 
-A block that needs other machines follows a comment that says so. Rust's blocks are the `lodgepole` crate's doctests.
-"""
-
-import os
 import re
-import shutil
-import subprocess
-import sys
-from pathlib import Path
 
-import duckdb
 import pytest
 
-ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"^(<!-- not run: .+? -->\n\n?)?```(\w+)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+import manual
+from manual import PAGES, ROOT
 
-
-def blocks(page):
-    return [(language, code) for excuse, language, code in BLOCK.findall(page.read_text()) if not excuse]
-
-
-def run_sh(code, _):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    subprocess.run(["sh", "-ec", code], check=True, env=os.environ | {"PATH": path}, stdout=subprocess.DEVNULL)
-
-
-def run_c(code, _):
-    include, body = code.split("\n", 1)
-    Path("main.c").write_text(f"{include}\nint main(void) {{{body} return !(out[0] > 0 && out[0] < 1); }}")
-    run_sh("cc main.c -o main -lm; ./main", None)
-
-
-def run_sql(code, _):
-    database = duckdb.connect()
-    database.execute(re.sub(r"/\* the contents of (\S+) \*/", lambda name: Path(name[1]).read_text(), code))
-    assert database.sql("SELECT count(prediction) FROM scored").fetchone() == (2000,)
-
-
-RUNNERS = {"python": exec, "sh": run_sh, "c": run_c, "sql": run_sql}
+# Cargo runs the first, and the others run beside the tests that have a cluster.
+ELSEWHERE = ("rust.md", "dask.md", "spark.md")
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page) and page.name != "rust.md"], ids=lambda page: page.name
+    "page", [page for page in PAGES if manual.blocks(page) and page.name not in ELSEWHERE], ids=lambda page: page.name
 )
 def test_the_code_runs(page, tmp_path, monkeypatch):
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.syspath_prepend(tmp_path)
-    names = {}
-    for language, code in blocks(page):
-        RUNNERS[language](code, names)
+    manual.run(page, tmp_path, monkeypatch)
 
 
 def test_links_lead_to_pages_and_headings():

@@ -15,6 +15,7 @@ from pyspark.ml.tuning import CrossValidator, ParamGridBuilder
 from pyspark.sql import functions
 
 import lodgepole as lp
+import manual
 from local_spark import LOOPBACK, local_cluster, wait_until
 from lodgepole import _native
 from lodgepole.spark import Classifier, Ranker, Regressor, RegressorModel, _training
@@ -173,6 +174,11 @@ def test_cross_validator_finds_the_better_setting(frame, table):
     assert search.bestModel.local.to_bytes() == local.to_bytes()
     accuracy = MulticlassClassificationEvaluator(metricName="accuracy").evaluate(search.transform(frame))
     assert accuracy == pytest.approx(local.score(table, table["label"]))
+
+
+def test_the_manuals_code_runs(spark, tmp_path, monkeypatch):
+    names = manual.run(manual.ROOT / "docs/spark.md", tmp_path, monkeypatch, spark=spark)
+    assert names["scored"].where("prediction = default").count() > 1500
 
 
 def test_too_few_slots_are_refused_before_any_job(spark, frame):
