@@ -35,7 +35,7 @@ def run_c(code, _):
 def run_sql(code, _):
     database = duckdb.connect()
     database.execute(re.sub(r"/\* the contents of (\S+) \*/", lambda name: Path(name[1]).read_text(), code))
-    assert database.sql("SELECT count(prediction) FROM scored").fetchone() == (2000,)
+    assert database.sql("SELECT count(prediction) FROM scored").fetchall() == [(2000,)]
 
 
 RUNNERS = {"python": exec, "sh": run_sh, "c": run_c, "sql": run_sql}
