@@ -49,8 +49,8 @@ impl Panel {
 }
 
 impl<C: Code> Fill for CodeRows<C> {
-    fn fill(&self, _: &Panel, batch: Batch, used: &[usize], cells: &mut [i64], _: Backend) {
-        batch.iter().for_each(|&addends| self.accumulate(addends, used, cells));
+    fn fill(&self, _: &Panel, batch: Batch, used: &[usize], cells: &mut [i64], backend: Backend) {
+        batch.iter().for_each(|&addends| self.accumulate(addends, used, cells, backend));
     }
 }
 
@@ -90,7 +90,7 @@ pub(crate) struct Cocoded {
 impl Fill for Cocoded {
     fn fill(&self, panel: &Panel, batch: Batch, _: &[usize], cells: &mut [i64], backend: Backend) {
         let (mut sums, mut occupied, mut count) = (vec![0; self.cells], vec![0; self.cells], 0);
-        batch.iter().for_each(|&addends| self.codes.accumulate(addends, &self.lanes, &mut sums));
+        batch.iter().for_each(|&addends| self.codes.accumulate(addends, &self.lanes, &mut sums, backend));
         for (cell, &sum) in sums.iter().enumerate() {
             occupied[count] = cell as u16;
             count += usize::from(sum != 0);

@@ -50,6 +50,11 @@ impl Backend {
         self.name == "avx512"
     }
 
+    /// Whether there are no kernels for this CPU's own instructions. It may be slow to turn a comparison into bits.
+    pub(crate) fn is_portable(self) -> bool {
+        self.name == "portable"
+    }
+
     /// Runs plain code compiled for this instruction set, so that the compiler can vectorise it.
     ///
     /// The closure, and whatever it calls in its loop, must be `#[inline(always)]` to gain anything.

@@ -3,10 +3,13 @@
 use bytemuck::Pod;
 
 use crate::memory::prefetch;
-use crate::{Buffer, SCAN_LANES, Strip};
+use crate::{Backend, Buffer, SCAN_LANES, Strip};
 
 /// How many rows ahead of its use a row is fetched.
 pub(crate) const AHEAD: usize = 24;
+
+/// The first level of cache in most cores that lack AVX-512.
+const SMALL_CACHE_BYTES: usize = 32 << 10;
 
 /// An unsigned integer that holds a bin number.
 pub trait Code: Pod + Ord + Into<u32> + Send + Sync {
@@ -79,49 +82,55 @@ impl<C: Code> CodeRows<C> {
     }
 
     /// Adds each row's word to the cell of its code, in each of the `used` lanes, which ascend.
-    pub fn accumulate(&self, addends: Addends, used: &[usize], cells: &mut [i64]) {
+    pub fn accumulate(&self, addends: Addends, used: &[usize], cells: &mut [i64], backend: Backend) {
         assert!(used.iter().all(|lane| lane / SCAN_LANES < self.strips.len()));
         // A loop that is unrolled over the first few lanes takes a cycle a cell, and one over a list takes more.
-        macro_rules! unrolled {
-            ($($lanes:literal: $($count:literal)+;)+) => {
-                match (self.lanes, used.last().map(|last| last + 1).filter(|&count| used.iter().copied().eq(0..count))) {
-                    $($(($lanes, Some($count)) => self.add_rows::<$lanes>(addends, cells, First::<$count>),)+)+
-                    $(($lanes, _) => self.add_rows::<$lanes>(addends, cells, used),)+
-                    _ => unreachable!("`new` checked the lanes"),
-                }
-            };
-        }
-        unrolled! {
-            8: 1 2 3 4 5 6 7 8;
-            16: 9 10 11 12 13 14 15 16;
-            32: 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32;
+        let Some(count) = used.last().map(|last| last + 1).filter(|&count| used.iter().copied().eq(0..count)) else {
+            return self.add_rows(addends, cells, 0, used);
+        };
+        // Older cores have less cache and fill it more slowly, and are a sixth faster with half the strips at a time.
+        let is_large = size_of_val(cells) > SMALL_CACHE_BYTES && !backend.has_permutes();
+        let pass = if is_large && count > 18 { 16 } else { 32 };
+        for skipped in (0..count).step_by(pass) {
+            macro_rules! unrolled {
+                ($($count:literal)+) => {
+                    match pass.min(count - skipped) {
+                        $($count => self.add_rows(addends, cells, skipped / SCAN_LANES, First::<$count>),)+
+                        _ => unreachable!("`new` checked the lanes"),
+                    }
+                };
+            }
+            unrolled!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32);
         }
     }
 
+    /// The lanes are counted from the first of `strip`.
     #[inline(never)]
-    fn add_rows<const LANES: usize>(&self, addends: Addends, cells: &mut [i64], lanes: impl Lanes) {
+    fn add_rows(&self, addends: Addends, cells: &mut [i64], strip: usize, lanes: impl Lanes) {
         let Addends { first, rows, words, .. } = addends;
         assert!(self.strips.iter().all(|strip| strip.first + strip.bins * SCAN_LANES <= cells.len()));
-        let firsts: [usize; 4] = std::array::from_fn(|at| self.strips.get(at).map_or(0, |strip| strip.first));
+        let firsts: [usize; 4] = std::array::from_fn(|at| self.strips.get(strip + at).map_or(0, |strip| strip.first));
         let cells = cells.as_mut_ptr();
         let strips = firsts.map(|first| cells.wrapping_add(first));
-        let codes = &self.codes.as_chunks::<LANES>().0[first..first + words.len()];
+        let (stride, codes) = (self.lanes, &self.codes[first * self.lanes..][..words.len() * self.lanes]);
+        let codes = codes.as_ptr().wrapping_add(strip * SCAN_LANES);
         let fetch = |row: u16| {
-            prefetch(codes.as_ptr().wrapping_add(row.into()));
+            prefetch(codes.wrapping_add(usize::from(row) * stride));
             prefetch(words.as_ptr().wrapping_add(row.into()));
         };
         rows.iter().take(AHEAD).copied().for_each(fetch);
         for (at, &row) in rows.iter().enumerate() {
             fetch(rows[(at + AHEAD).min(rows.len() - 1)]);
-            let (word, codes) = (words[usize::from(row)], &codes[usize::from(row)]);
+            let (word, codes) = (words[usize::from(row)], codes.wrapping_add(usize::from(row) * stride));
             lanes.each(
                 #[inline(always)]
                 |lane| {
-                    let lane = lane % LANES;
-                    let place = codes[lane].bin() * SCAN_LANES + lane % SCAN_LANES;
-                    // SAFETY: `accumulate` found the lane to have a strip, `new` found each of its codes to be within
-                    // that, and the strip is within `cells`.
-                    let cell = unsafe { &mut *strips[lane / SCAN_LANES].add(place) };
+                    // SAFETY: the row has a word, and so has codes. `accumulate` found the lane to have a strip, so it
+                    // is among those codes. `new` found each to be within its strip, and the strip is within `cells`.
+                    let cell = unsafe {
+                        let place = (*codes.add(lane)).bin() * SCAN_LANES + lane % SCAN_LANES;
+                        &mut *strips[lane / SCAN_LANES % 4].add(place)
+                    };
                     *cell = cell.wrapping_add(word);
                 },
             );
@@ -161,20 +170,25 @@ mod tests {
 
     #[test]
     fn histograms_match_a_plain_loop() {
-        for (lanes, used) in [(8, 1), (8, 0xff), (8, 0b101), (16, 0x3fff), (32, u32::MAX), (32, 0x8000_f00f)] {
+        let firsts = (1..=32).map(|count: usize| (count.next_power_of_two().max(8), u32::MAX >> (32 - count)));
+        for (lanes, used) in firsts.chain([(8, 0b101), (32, 0b11), (32, 0x8000_f00f)]) {
             let heights: Vec<usize> = (0..lanes).map(|lane| 300 - 9 * lane).collect();
             let (strips, mut codes) = (Strip::layout(&heights), Buffer::<u16>::zeroed(201 * lanes));
             let code = |at: usize| Draw(0).with(at as u64).below(heights[at % lanes]) as u16;
             codes.iter_mut().enumerate().for_each(|(at, stored)| *stored = code(at));
             let (rows, words): (Vec<u16>, Vec<i64>) = ((0..150).step_by(3).collect(), (-70..80).collect());
             let used: Vec<usize> = (0..lanes).filter(|lane| used >> lane & 1 == 1).collect();
-            let [mut expected, mut cells] = [(); 2].map(|()| vec![0; Strip::cells(&strips)]);
+            let mut expected = vec![0; Strip::cells(&strips)];
             for (row, lane) in rows.iter().flat_map(|&row| used.iter().map(move |&lane| (usize::from(row), lane))) {
                 expected[Strip::cell(&strips, lane, code((50 + row) * lanes + lane).into())] += words[row];
             }
             let addends = Addends { block: 0, first: 50, rows: &rows, words: &words };
-            CodeRows::new(codes, lanes, &strips).accumulate(addends, &used, &mut cells);
-            assert_eq!(cells, expected);
+            let codes = CodeRows::new(codes, lanes, &strips);
+            for backend in Backend::available() {
+                let mut cells = vec![0; expected.len()];
+                codes.accumulate(addends, &used, &mut cells, backend);
+                assert_eq!(cells, expected);
+            }
         }
     }
 }

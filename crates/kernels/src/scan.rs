@@ -110,7 +110,11 @@ impl Scan<'_> {
                 #[inline(always)]
                 |[word]| {
                     let hessian = (word & below_gradient).cast_unsigned() >> packing.hessian_shift;
-                    [word >> packing.gradient_shift, hessian.cast_signed(), word & below_hessian]
+                    [
+                        field_to_float(word >> packing.gradient_shift),
+                        field_to_float(hessian.cast_signed()),
+                        field_to_float(word & below_hessian),
+                    ]
                 },
                 visit,
             );
@@ -129,7 +133,7 @@ impl Scan<'_> {
                     ]
                 },
                 #[inline(always)]
-                |planes| planes,
+                |[gradient, hessian, rows]| [gradient.to_float(), hessian.to_float(), rows.to_float()],
                 visit,
             );
         }
@@ -140,12 +144,12 @@ impl Scan<'_> {
         &self,
         simd: S,
         load: impl Fn(usize) -> [i64x8<S>; WORDS],
-        unpack: impl Fn([i64x8<S>; WORDS]) -> [i64x8<S>; 3],
+        unpack: impl Fn([i64x8<S>; WORDS]) -> [f64x8<S>; 3],
         mut visit: impl FnMut(usize, f64x8<S>),
     ) {
         let mut left = [i64x8::splat(simd, 0); WORDS];
         let mut with_missing = load(0);
-        let any_missing = unpack(with_missing)[2].simd_gt(0).any_true();
+        let any_missing = unpack(with_missing)[2].simd_gt(0.0).any_true();
         let this = *self;
         for bin in 1..self.strip.bins {
             let cell = load(bin);
@@ -164,10 +168,8 @@ impl Scan<'_> {
     }
 
     #[inline(always)]
-    fn score<S: Simd>(&self, simd: S, [gradient, hessian, rows]: [i64x8<S>; 3]) -> f64x8<S> {
+    fn score<S: Simd>(&self, simd: S, [left_g, left_h, left_rows]: [f64x8<S>; 3]) -> f64x8<S> {
         let Self { total, limits, .. } = self;
-        let (left_g, left_h, left_rows): (f64x8<S>, f64x8<S>, f64x8<S>) =
-            (gradient.to_float(), hessian.to_float(), rows.to_float());
         let right_g = f64x8::splat(simd, total.gradient as f64) - left_g;
         let right_h = f64x8::splat(simd, total.hessian as f64) - left_h;
         let right_rows = f64x8::splat(simd, total.rows as f64) - left_rows;
@@ -190,6 +192,19 @@ impl Scan<'_> {
         let Limits { alpha, bounds, .. } = self.limits;
         let value = ((gradient.max(-alpha).min(alpha) - gradient) / hessian).max(bounds[0]).min(bounds[1]);
         (value, -(value * (gradient * 2.0 + hessian * value) + value.abs() * (2.0 * alpha)))
+    }
+}
+
+/// Converts a field of a packed word exactly. A packing for `2^b` rows gives a field at most `31 + b` bits and at most
+/// `63 - b`, so it fits the mantissa of a float, and two operations do what would take five without AVX-512.
+#[inline(always)]
+fn field_to_float<S: Simd>(field: i64x8<S>) -> f64x8<S> {
+    /// Floats near this are one apart.
+    const BIAS: f64 = (3u64 << 51) as f64;
+    match field.simd.level() {
+        #[cfg(target_arch = "x86_64")]
+        fearless_simd::Level::Avx512(_) => field.to_float(),
+        _ => (field + BIAS.to_bits().cast_signed()).bitcast::<f64x8<S>>() - BIAS,
     }
 }
 

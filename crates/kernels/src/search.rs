@@ -4,7 +4,7 @@ use crate::Backend;
 use crate::predict::{Lanes, Number, Ranks, TILE, Thresholds};
 
 /// Past this many edges, a level of the search no longer fits in registers.
-const MOST_PERMUTED_EDGES: usize = 255;
+const MOST_TILED_EDGES: usize = 255;
 
 /// Ascending bin edges, arranged so that every search takes the same steps.
 pub struct EdgeSearch {
@@ -24,8 +24,8 @@ impl EdgeSearch {
 
     /// The same search, for long runs of values. It takes longer to set up.
     pub fn in_bulk(edges: &[f64], backend: Backend) -> Self {
-        let pays = backend.has_permutes() && (1..=MOST_PERMUTED_EDGES).contains(&edges.len());
-        Self { tree: pays.then(|| Box::new((Thresholds::new(edges), backend))), ..Self::new(edges) }
+        let pays = !backend.is_portable() && (1..=MOST_TILED_EDGES).contains(&edges.len());
+        Self { tree: pays.then(|| Box::new((Thresholds::new(edges, backend), backend))), ..Self::new(edges) }
     }
 
     /// Writes 0 for NaN, and otherwise one more than the number of edges below the value.

@@ -30,6 +30,24 @@ impl Mask {
         })
     }
 
+    /// Writes the rows whose numbers have each bit, lowest first.
+    pub(super) fn digits<T: Copy + Into<u64>>(backend: Backend, numbers: &[T], digits: &mut [Self]) {
+        fearless_simd::dispatch!(backend.level, simd => {
+            let mut bytes = Lanes::<u8>::default();
+            for (shift, digits) in (0u32..).step_by(8).zip(digits.chunks_mut(8)) {
+                for (byte, &number) in bytes.0.iter_mut().zip(&numbers[..TILE]) {
+                    *byte = (number.into() as u32 >> shift) as u8;
+                }
+                for (place, digit) in digits.iter_mut().enumerate() {
+                    let bit = u8x64::splat(simd, 1 << place);
+                    for (word, bytes) in digit.0.iter_mut().zip(bytes.0.as_chunks::<64>().0) {
+                        *word = (u8x64::load_array_ref(simd, bytes) & bit).simd_eq(bit).to_bitmask();
+                    }
+                }
+            }
+        });
+    }
+
     #[inline(always)]
     pub(super) fn load<S: Simd>(&self, simd: S) -> u64x8<S> {
         u64x8::from_slice(simd, &self.0)

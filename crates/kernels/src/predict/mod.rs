@@ -8,6 +8,7 @@ mod mask;
 mod ranks;
 mod sets;
 mod states;
+mod tiers;
 mod transpose;
 mod values;
 #[cfg(target_arch = "x86_64")]

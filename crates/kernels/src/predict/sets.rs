@@ -8,7 +8,7 @@ const PAGE_CODES: u32 = 8 * PAGE_BYTES as u32;
 /// A code for each row of a tile, and its place in a bitmap, worked out once for all the sets that test it.
 #[derive(Clone, Default)]
 pub struct Codes {
-    whole: Lanes<u32>,
+    pub(super) whole: Lanes<u32>,
     /// 255 for that page and all later ones, which the vector tests never reach.
     pub(super) page: Lanes<u8>,
     pub(super) byte: Lanes<u8>,
@@ -83,6 +83,10 @@ impl CodeSet {
             (fearless_simd::Level::Avx2(token), Members::Bitmap { bits, bytes }) if *bytes <= PAGE_BYTES => {
                 super::x86::members_256(token, &bits[..bytes.next_multiple_of(16)], codes, rows)
             }
+            #[cfg(target_arch = "x86_64")]
+            (fearless_simd::Level::Avx2(token), Members::Bitmap { bits, .. }) => {
+                super::x86::gather_members(token, bits, codes, rows).unwrap_or_else(|| self.look_up_each(codes, rows))
+            }
             _ => self.look_up_each(codes, rows),
         }
     }
@@ -98,5 +102,31 @@ impl CodeSet {
             }
         }
         members
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Draw;
+
+    #[test]
+    fn every_back_end_finds_the_members_among_few_rows_and_many() {
+        for (levels, members) in [(9, 0), (9, 3), (1000, 300), (5000, 2000), (40_000, 9000), (40_000, 5)] {
+            let mut sorted: Vec<u32> = (0..members).map(|at| Draw(1).with(at).below(levels) as u32).collect();
+            sorted.sort_unstable();
+            sorted.dedup();
+            let positions = Lanes(std::array::from_fn(|row| Draw(2).with(row as u64).below(2 * levels) as f64 - 1.0));
+            for (backend, kept) in Backend::available().into_iter().flat_map(|backend| [(backend, 0x41), (backend, !2)])
+            {
+                let mut codes = Codes::default();
+                codes.fill(backend, &positions);
+                let found = CodeSet::new(sorted.clone()).members(backend, &codes, &Mask([kept; _]));
+                for (row, &position) in positions.0.iter().enumerate() {
+                    let expected = kept >> (row % 64) & 1 == 1 && sorted.contains(&Codes::of(position));
+                    assert_eq!(found.0[row / 64] >> (row % 64) & 1 == 1, expected);
+                }
+            }
+        }
     }
 }

@@ -1,11 +1,15 @@
 //! A number for each state, and the adding of each row's to its sum.
 
+use fearless_simd::f64x8;
+use fearless_simd::prelude::*;
+
 use super::Lanes;
 use crate::Backend;
 
 #[derive(Clone, Debug)]
 enum Layout {
-    Plain(Box<[f64]>),
+    /// Padded to a power of two, so that a mask stands in for a check of bounds.
+    Plain(Backend, Box<[f64]>),
     /// The first byte of every number, then the second, and so on, each padded to 1, 2 or 4 vectors. One
     /// permutation of bytes then serves 64 rows, where one of whole numbers would serve 8.
     #[cfg(target_arch = "x86_64")]
@@ -31,7 +35,11 @@ impl StateValues {
                 }
                 Self(Layout::Planes(token, planes.into()))
             }
-            _ => Self(Layout::Plain(values.into())),
+            _ => {
+                let mut padded = values.to_vec();
+                padded.resize(values.len().next_power_of_two(), 0.0);
+                Self(Layout::Plain(backend, padded.into()))
+            }
         }
     }
 
@@ -44,9 +52,13 @@ impl StateValues {
                 2 => super::x86::add_values::<2>(*token, planes, states, sums),
                 _ => super::x86::add_values::<4>(*token, planes, states, sums),
             },
-            Layout::Plain(values) => {
-                sums.0.iter_mut().zip(&states.0).for_each(|(sum, &state)| *sum += values[usize::from(state)]);
-            }
+            Layout::Plain(backend, values) => fearless_simd::dispatch!(backend.level, simd => {
+                let Some(last) = values.len().checked_sub(1) else { return };
+                for (sums, states) in sums.0.as_chunks_mut::<8>().0.iter_mut().zip(states.0.as_chunks::<8>().0) {
+                    let found = f64x8::from_fn(simd, #[inline(always)] |at| values[usize::from(states[at]) & last]);
+                    (f64x8::load_array_ref(simd, sums) + found).store_array(sums);
+                }
+            }),
         }
     }
 }

@@ -222,3 +222,24 @@ kernel!(
         members
     }
 );
+
+kernel!(
+    /// For a bitmap of any size, unless the rows are so few that looking each up is faster.
+    pub(super) fn gather_members(_token: Avx2, bits: &[u8], codes: &Codes, rows: &Mask) -> Option<Mask> {
+        let last_word = i32::try_from((bits.len() / 4).checked_sub(1)?).ok()?;
+        if rows.0.iter().map(|word| word.count_ones() as usize).sum::<usize>() < TILE / 4 {
+            return None;
+        }
+        let mut members = *rows;
+        for (eight, &codes) in bytemuck::cast_slice_mut::<_, u8>(&mut members.0).iter_mut().zip(vectors(&codes.whole)) {
+            let words = _mm256_srli_epi32::<5>(codes);
+            let within = _mm256_min_epu32(words, _mm256_set1_epi32(last_word));
+            // SAFETY: no position is past the last whole word of `bits`, and a gather needs no alignment.
+            let found = unsafe { _mm256_i32gather_epi32::<4>(bits.as_ptr().cast(), within) };
+            let on_top = _mm256_sllv_epi32(found, _mm256_andnot_si256(codes, _mm256_set1_epi32(31)));
+            let passing = _mm256_and_si256(on_top, _mm256_cmpeq_epi32(words, within));
+            *eight &= _mm256_movemask_ps(_mm256_castsi256_ps(passing)) as u8;
+        }
+        Some(members)
+    }
+);

@@ -67,7 +67,8 @@ impl Program {
         for (sorted, sides) in thresholds.iter_mut().zip(sides) {
             sorted.sort_unstable_by(f64::total_cmp);
             sorted.dedup();
-            let encoding = if sorted.is_empty() { Encoding::default() } else { program.lay_out(sorted, sides) };
+            let encoding =
+                if sorted.is_empty() { Encoding::default() } else { program.lay_out(sorted, sides, backend) };
             program.encodings.push(encoding);
         }
         let mut builder = Builder { program, flat, backend, thresholds };
@@ -79,8 +80,8 @@ impl Program {
     }
 
     /// Makes room for a reading's tables, given the sides to which its splits send missing values.
-    fn lay_out(&mut self, sorted: &[f64], sides: [bool; 2]) -> Encoding {
-        let thresholds = Thresholds::new(sorted);
+    fn lay_out(&mut self, sorted: &[f64], sides: [bool; 2], backend: Backend) -> Encoding {
+        let thresholds = Thresholds::new(sorted, backend);
         let mut table = |masks: usize| {
             self.masks += masks;
             self.masks - masks
