@@ -40,6 +40,8 @@ pub struct CodeRows<C> {
     codes: Buffer<C>,
     lanes: usize,
     strips: Vec<Strip>,
+    /// Whether rows touch more of a histogram than a small cache holds. If codes often repeat, they do not.
+    is_spread: bool,
 }
 
 /// Some rows of a block, and what each row of that block adds to a histogram.
@@ -63,7 +65,10 @@ impl<C: Code> CodeRows<C> {
         lines.iter().for_each(|line| largest = std::array::from_fn(|at| largest[at].max(line[at])));
         let fits = |(at, code): (usize, &C)| strips.get(at % lanes / SCAN_LANES).is_none_or(|s| code.bin() < s.bins);
         assert!(largest.iter().chain(rest).enumerate().all(fits));
-        Self { codes, lanes, strips: strips.to_vec() }
+        let pairs = codes.iter().zip(codes.iter().skip(lanes)).take(1 << 14);
+        let changes = pairs.filter(|(above, below)| above != below).count();
+        let is_spread = 8 * Strip::cells(strips) > SMALL_CACHE_BYTES && 3 * changes > 2 * codes.len().min(1 << 14);
+        Self { codes, lanes, strips: strips.to_vec(), is_spread }
     }
 
     /// Every row's codes in turn, and how many a row has.
@@ -89,8 +94,7 @@ impl<C: Code> CodeRows<C> {
             return self.add_rows(addends, cells, 0, used);
         };
         // Older cores have less cache and fill it more slowly, and are a sixth faster with half the strips at a time.
-        let is_large = size_of_val(cells) > SMALL_CACHE_BYTES && !backend.has_permutes();
-        let pass = if is_large && count > 18 { 16 } else { 32 };
+        let pass = if self.is_spread && count > 18 && !backend.has_permutes() { 16 } else { 32 };
         for skipped in (0..count).step_by(pass) {
             macro_rules! unrolled {
                 ($($count:literal)+) => {

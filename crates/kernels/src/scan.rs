@@ -147,23 +147,29 @@ impl Scan<'_> {
         unpack: impl Fn([i64x8<S>; WORDS]) -> [f64x8<S>; 3],
         mut visit: impl FnMut(usize, f64x8<S>),
     ) {
-        let mut left = [i64x8::splat(simd, 0); WORDS];
-        let mut with_missing = load(0);
-        let any_missing = unpack(with_missing)[2].simd_gt(0.0).any_true();
-        let this = *self;
-        for bin in 1..self.strip.bins {
-            let cell = load(bin);
-            for word in 0..WORDS {
-                left[word] += cell[word];
-            }
-            let mut score = this.score(simd, unpack(left));
-            if any_missing {
-                for word in 0..WORDS {
-                    with_missing[word] += cell[word];
+        // Each case gets a loop of its own, as one for all would need more vectors than AVX2 has registers.
+        macro_rules! sweep {
+            ($constrained:expr, $any_missing:expr) => {{
+                let this = Self { constrained: $constrained, ..*self };
+                let (mut left, mut with_missing) = ([i64x8::splat(simd, 0); WORDS], load(0));
+                for bin in 1..self.strip.bins {
+                    let cell = load(bin);
+                    for word in 0..WORDS {
+                        left[word] += cell[word];
+                        with_missing[word] += cell[word];
+                    }
+                    let mut score = this.score(simd, unpack(left));
+                    if $any_missing {
+                        score = score.max(this.score(simd, unpack(with_missing)));
+                    }
+                    visit(bin, score);
                 }
-                score = score.max(this.score(simd, unpack(with_missing)));
-            }
-            visit(bin, score);
+            }};
+        }
+        match (self.constrained, unpack(load(0))[2].simd_gt(0.0).any_true()) {
+            (false, false) => sweep!(false, false),
+            (false, true) => sweep!(false, true),
+            (true, any_missing) => sweep!(true, any_missing),
         }
     }
 

@@ -1,19 +1,27 @@
 //! Tests of whether a row's code is in a set.
 
-use super::{Lanes, Mask, PAGE_BYTES};
+use super::{Lanes, Mask, PAGE_BYTES, TILE};
 use crate::Backend;
 
 const PAGE_CODES: u32 = 8 * PAGE_BYTES as u32;
+/// The codes below this have their rows listed.
+const LISTED_CODES: u32 = 1 << 16;
 
-/// A code for each row of a tile, and its place in a bitmap, worked out once for all the sets that test it.
+/// A code for each row of a tile, in the form that a back end needs, worked out once for all the sets that test it.
+///
+/// Where vectors can permute a bitmap, that is each code's place in one. Elsewhere it is the rows that have each code,
+/// so that a set costs an operation for each of its members and not for each row.
 #[derive(Clone, Default)]
 pub struct Codes {
-    pub(super) whole: Lanes<u32>,
+    whole: Lanes<u32>,
     /// 255 for that page and all later ones, which the vector tests never reach.
     pub(super) page: Lanes<u8>,
     pub(super) byte: Lanes<u8>,
     /// A mask with one bit set.
     pub(super) bit: Lanes<u8>,
+    /// Each code's position in `rows`, where the first is that of the codes that no row has.
+    listed: Vec<u16>,
+    rows: Vec<Mask>,
 }
 
 impl Codes {
@@ -25,6 +33,9 @@ impl Codes {
 
     /// Takes the codes of these positions.
     pub fn fill(&mut self, backend: Backend, positions: &Lanes<f64>) {
+        if !backend.has_permutes() {
+            return self.list(positions);
+        }
         backend.vectorize(
             #[inline(always)]
             || {
@@ -36,6 +47,37 @@ impl Codes {
                 }
             },
         );
+    }
+
+    fn list(&mut self, positions: &Lanes<f64>) {
+        for (code, &position) in self.whole.0.iter_mut().zip(&positions.0) {
+            self.listed.get_mut(*code as usize).into_iter().for_each(|at| *at = 0);
+            *code = Self::of(position);
+        }
+        let largest = self.whole.0.iter().copied().max().unwrap_or(0).min(LISTED_CODES - 1);
+        self.listed.resize(self.listed.len().max(largest as usize + 1), 0);
+        self.rows.clear();
+        self.rows.push(Mask::NONE);
+        for (row, &code) in self.whole.0.iter().enumerate() {
+            let Some(at) = self.listed.get_mut(code as usize) else { continue };
+            if *at == 0 {
+                *at = self.rows.len() as u16;
+                self.rows.push(Mask::NONE);
+            }
+            self.rows[usize::from(*at)].0[row / 64] |= 1 << (row % 64);
+        }
+    }
+
+    /// Those of the rows that have any of these codes, which are all below [`LISTED_CODES`].
+    fn having(&self, backend: Backend, codes: &[u16], rows: &Mask) -> Mask {
+        fearless_simd::dispatch!(backend.level, simd => {
+            let (mut any, mut found) = (Mask::NONE.load(simd), Mask::NONE);
+            for &code in codes {
+                any |= self.rows[self.listed.get(usize::from(code)).map_or(0, |&at| at.into())].load(simd);
+            }
+            found.store(any & rows.load(simd));
+            found
+        })
     }
 }
 
@@ -49,24 +91,29 @@ enum Members {
 
 /// A set of codes, in memory proportional to its members.
 #[derive(Clone, Debug)]
-pub struct CodeSet(Members);
+pub struct CodeSet {
+    members: Members,
+    /// The same, if they are fewer than a tile's rows and all have their rows listed.
+    few: Option<Box<[u16]>>,
+}
 
 impl CodeSet {
     /// The set of these ascending codes.
     pub fn new(sorted: Vec<u32>) -> Self {
         let bytes = sorted.last().map_or(0, |&last| last as usize / 8 + 1);
+        let few = (sorted.len() < TILE).then(|| sorted.iter().map(|&code| code.try_into().ok()).collect()).flatten();
         if bytes > 8 * PAGE_BYTES + 64 * sorted.len() {
-            return Self(Members::Sorted(sorted.into()));
+            return Self { members: Members::Sorted(sorted.into()), few };
         }
         let mut bits = vec![0; bytes.next_multiple_of(PAGE_BYTES)];
         sorted.iter().for_each(|&code| bits[code as usize / 8] |= 1 << (code % 8));
-        Self(Members::Bitmap { bits: bits.into(), bytes })
+        Self { members: Members::Bitmap { bits: bits.into(), bytes }, few }
     }
 
     /// Whether the code is a member.
     #[inline(always)]
     pub fn contains(&self, code: u32) -> bool {
-        match &self.0 {
+        match &self.members {
             Members::Bitmap { bits, .. } => bits.get(code as usize / 8).is_some_and(|byte| byte >> (code % 8) & 1 == 1),
             Members::Sorted(codes) => codes.binary_search(&code).is_ok(),
         }
@@ -74,18 +121,13 @@ impl CodeSet {
 
     /// Those of the rows whose codes are members.
     pub(super) fn members(&self, backend: Backend, codes: &Codes, rows: &Mask) -> Mask {
-        match (backend.level, &self.0) {
+        match (backend.level, &self.members) {
             #[cfg(target_arch = "x86_64")]
             (fearless_simd::Level::Avx512(token), Members::Bitmap { bits, bytes }) if *bytes <= 16 * PAGE_BYTES => {
-                super::x86::members_512(token, bits, codes, rows)
+                super::x86::members(token, bits, codes, rows)
             }
-            #[cfg(target_arch = "x86_64")]
-            (fearless_simd::Level::Avx2(token), Members::Bitmap { bits, bytes }) if *bytes <= PAGE_BYTES => {
-                super::x86::members_256(token, &bits[..bytes.next_multiple_of(16)], codes, rows)
-            }
-            #[cfg(target_arch = "x86_64")]
-            (fearless_simd::Level::Avx2(token), Members::Bitmap { bits, .. }) => {
-                super::x86::gather_members(token, bits, codes, rows).unwrap_or_else(|| self.look_up_each(codes, rows))
+            _ if let Some(few) = self.few.as_deref().filter(|_| !backend.has_permutes()) => {
+                codes.having(backend, few, rows)
             }
             _ => self.look_up_each(codes, rows),
         }
@@ -112,7 +154,8 @@ mod tests {
 
     #[test]
     fn every_back_end_finds_the_members_among_few_rows_and_many() {
-        for (levels, members) in [(9, 0), (9, 3), (1000, 300), (5000, 2000), (40_000, 9000), (40_000, 5)] {
+        for (levels, members) in [(9, 0), (9, 3), (1000, 300), (5000, 2000), (40_000, 9000), (40_000, 5), (90_000, 400)]
+        {
             let mut sorted: Vec<u32> = (0..members).map(|at| Draw(1).with(at).below(levels) as u32).collect();
             sorted.sort_unstable();
             sorted.dedup();
@@ -120,6 +163,7 @@ mod tests {
             for (backend, kept) in Backend::available().into_iter().flat_map(|backend| [(backend, 0x41), (backend, !2)])
             {
                 let mut codes = Codes::default();
+                codes.fill(backend, &Lanes(std::array::from_fn(|row| row as f64)));
                 codes.fill(backend, &positions);
                 let found = CodeSet::new(sorted.clone()).members(backend, &codes, &Mask([kept; _]));
                 for (row, &position) in positions.0.iter().enumerate() {

@@ -14,10 +14,6 @@ use super::{Codes, Lanes, Mask, Number, PAGE_BYTES, TILE};
 /// It has no padding, and every bit pattern is one of its values.
 unsafe trait Vector: Copy {}
 // SAFETY: a register is plain bytes.
-unsafe impl Vector for __m128i {}
-// SAFETY: as above.
-unsafe impl Vector for __m256i {}
-// SAFETY: as above.
 unsafe impl Vector for __m512i {}
 // SAFETY: as above.
 unsafe impl Vector for __m512d {}
@@ -180,7 +176,7 @@ fn descend_in<T: Number, const PAGES: usize>(level: &[T], cells: &Lanes<T>, sear
 }
 
 kernel!(
-    pub(super) fn members_512(token: Avx512, bits: &[u8], codes: &Codes, rows: &Mask) -> Mask {
+    pub(super) fn members(token: Avx512, bits: &[u8], codes: &Codes, rows: &Mask) -> Mask {
         let (pages, bytes, masks) = (vectors(&codes.page), vectors(&codes.byte), vectors(&codes.bit));
         let mut found = [_mm512_setzero_si512(); TILE / 64];
         for (number, page) in bits.as_chunks::<PAGE_BYTES>().0.iter().enumerate() {
@@ -199,47 +195,5 @@ kernel!(
         let mut members = Mask::NONE;
         members.store(rows.load(token) & u64x8::simd_from(token, _mm512_setr_epi64(a, b, c, d, e, f, g, h)));
         members
-    }
-);
-
-kernel!(
-    /// For a bitmap of at most one page, in whole blocks of 16 bytes.
-    pub(super) fn members_256(_token: Avx2, bits: &[u8], codes: &Codes, rows: &Mask) -> Mask {
-        let (pages, bytes, masks) = (vectors(&codes.page), vectors(&codes.byte), vectors(&codes.bit));
-        let (zero, mut members) = (_mm256_setzero_si256(), *rows);
-        for (vector, half) in bytemuck::cast_slice_mut::<_, i32>(&mut members.0).iter_mut().enumerate() {
-            let (mut found, mut byte) = (zero, bytes[vector]);
-            for block in bits.as_chunks::<16>().0 {
-                // The addition sets the top bit of a position outside the block, which the shuffle reads as zero.
-                let within = _mm256_adds_epu8(byte, _mm256_set1_epi8(0x70));
-                let block = _mm256_broadcastsi128_si256(load(block));
-                found = _mm256_or_si256(found, _mm256_shuffle_epi8(block, within));
-                byte = _mm256_sub_epi8(byte, _mm256_set1_epi8(16));
-            }
-            let absent = _mm256_cmpeq_epi8(_mm256_and_si256(found, masks[vector]), zero);
-            *half &= _mm256_movemask_epi8(_mm256_andnot_si256(absent, _mm256_cmpeq_epi8(pages[vector], zero)));
-        }
-        members
-    }
-);
-
-kernel!(
-    /// For a bitmap of any size, unless the rows are so few that looking each up is faster.
-    pub(super) fn gather_members(_token: Avx2, bits: &[u8], codes: &Codes, rows: &Mask) -> Option<Mask> {
-        let last_word = i32::try_from((bits.len() / 4).checked_sub(1)?).ok()?;
-        if rows.0.iter().map(|word| word.count_ones() as usize).sum::<usize>() < TILE / 4 {
-            return None;
-        }
-        let mut members = *rows;
-        for (eight, &codes) in bytemuck::cast_slice_mut::<_, u8>(&mut members.0).iter_mut().zip(vectors(&codes.whole)) {
-            let words = _mm256_srli_epi32::<5>(codes);
-            let within = _mm256_min_epu32(words, _mm256_set1_epi32(last_word));
-            // SAFETY: no position is past the last whole word of `bits`, and a gather needs no alignment.
-            let found = unsafe { _mm256_i32gather_epi32::<4>(bits.as_ptr().cast(), within) };
-            let on_top = _mm256_sllv_epi32(found, _mm256_andnot_si256(codes, _mm256_set1_epi32(31)));
-            let passing = _mm256_and_si256(on_top, _mm256_cmpeq_epi32(words, within));
-            *eight &= _mm256_movemask_ps(_mm256_castsi256_ps(passing)) as u8;
-        }
-        Some(members)
     }
 );

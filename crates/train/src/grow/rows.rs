@@ -16,7 +16,6 @@ const LEAST_SHARED_ROWS: usize = 2048;
 #[derive(Default)]
 struct BlockRows {
     rows: Vec<u16>,
-    scratch: Vec<u16>,
     nodes: Vec<Range<usize>>,
 }
 
@@ -24,10 +23,16 @@ impl BlockRows {
     fn of(&self, node: usize) -> &[u16] {
         &self.rows[self.nodes[node].clone()]
     }
+
+    /// Room to divide any of these nodes. Kept with each block, it would take memory and be cold when needed.
+    fn scratch(&self, splits: &[(usize, &Split)]) -> Vec<u16> {
+        vec![0; splits.iter().map(|&(node, _)| self.nodes[node].len()).max().unwrap_or(0)]
+    }
+
     /// Divides a node's rows by a function that moves the left child's to the front and counts them.
-    fn divide(&mut self, node: usize, split: &Split, arrange: impl FnOnce(&mut [u16], &mut [u16]) -> usize) {
+    fn divide(&mut self, node: usize, split: &Split, arrange: impl FnOnce(&mut [u16]) -> usize) {
         let (range, left) = (self.nodes[node].clone(), split.left as usize);
-        let middle = range.start + arrange(&mut self.rows[range.clone()], &mut self.scratch);
+        let middle = range.start + arrange(&mut self.rows[range.clone()]);
         self.nodes.resize(self.nodes.len().max(left + 2), 0..0);
         (self.nodes[left], self.nodes[left + 1]) = (range.start..middle, middle..range.end);
     }
@@ -45,7 +50,6 @@ impl RowSets {
         self.blocks.resize_with(lists.len(), BlockRows::default);
         for (block, list) in self.blocks.iter_mut().zip(lists) {
             list.clone_into(&mut block.rows);
-            block.scratch.resize(block.scratch.len().max(list.len()), 0);
             block.nodes.clear();
             block.nodes.push(0..list.len());
         }
@@ -75,10 +79,10 @@ impl RowSets {
             splits.iter().filter_map(|&(node, split)| Some((node, split, table.router(split)?))).collect();
         let work = splits.iter().map(|(node, _)| self.count(*node)).sum();
         let told = self.each_block(table.shard(), work, context, |rows, _, block| {
-            let mut told = Vec::new();
+            let (mut told, mut scratch) = (Vec::new(), rows.scratch(splits));
             for (node, split, router) in &held {
                 let before = (is_told(split) && table.searches(split.feature)).then(|| rows.of(*node).to_vec());
-                rows.divide(*node, split, |rows, scratch| router.partition(block, rows, scratch, context.backend));
+                rows.divide(*node, split, |rows| router.partition(block, rows, &mut scratch, context.backend));
                 told.extend(before.map(|before| directions(&before, rows.of(split.left as usize))));
             }
             told
@@ -101,10 +105,11 @@ impl RowSets {
             unknown.push((node, split, bits, firsts.collect::<Vec<_>>()));
         }
         self.each_block(table.shard(), work, context, |rows, at, _| {
+            let mut scratch = rows.scratch(splits);
             for (node, split, bits, firsts) in &unknown {
                 let mut places = firsts[at]..;
-                rows.divide(*node, split, |rows, scratch| {
-                    partition(rows, scratch, context.backend, |_| places.next().is_some_and(|at| bits.get(at)))
+                rows.divide(*node, split, |rows| {
+                    partition(rows, &mut scratch, context.backend, |_| places.next().is_some_and(|at| bits.get(at)))
                 });
             }
         });
