@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use lodgepole_kernels::{Addends, Histogram};
+use lodgepole_kernels::{Addends, Histogram, SCAN_LANES};
 
 use super::{Grower, Rounded, exchange};
 use crate::error::Result;
@@ -147,6 +147,26 @@ impl Grower<'_> {
         parts.sort_by_key(|(blocks, ..)| blocks.start);
         let built = self.context.team.map(parts, |(blocks, at, node, panel)| (at, self.histogram(node, panel, blocks)));
         built.into_iter().for_each(|(at, histogram)| tasks[at].parts.push(histogram));
+        self.merge_many(tasks);
+    }
+
+    /// Adds up the parts of each task that has more than two. Each thread takes a slice of the cells through all the
+    /// parts, which is one histogram's worth of work however many threads there are.
+    fn merge_many(&self, tasks: &mut [Task]) {
+        let (mut many, mut slices): (Vec<_>, _) =
+            (tasks.iter_mut().filter(|task| task.parts.len() > 2).collect(), Vec::new());
+        for (sum, others) in many.iter_mut().filter_map(|task| task.parts.split_first_mut()) {
+            let (size, others) = ((sum.words().len() / (others.len() + 1) + 1).next_multiple_of(SCAN_LANES), &*others);
+            slices.extend(sum.words_mut().chunks_mut(size).enumerate().map(|(at, sums)| (sums, at * size, others)));
+        }
+        self.context.team.map(slices, |(sums, start, others)| {
+            for other in others {
+                sums.iter_mut().zip(&other.words()[start..]).for_each(|(sum, &word)| *sum = sum.wrapping_add(word));
+            }
+        });
+        for Task { panel, parts, .. } in many {
+            parts.drain(1..).for_each(|part| self.spares.give_one(*panel, part));
+        }
     }
 
     /// The task's built histogram, from its parts if it has any.
