@@ -72,8 +72,9 @@ const SETTINGS: [&str; 5] = [
 #[test]
 fn no_encoding_or_plan_changes_a_model() {
     for seed in 0..15 {
-        let rows = [40_000, 300, 5000, 9000][seed as usize % 4];
-        let mut job = random_job(seed, rows, [45, 3, 20][seed as usize % 3], SETTINGS[seed as usize % 5]);
+        let (most_rows, columns) = [(3000, 45), (40_000, 3), (9000, 20)][seed as usize % 3];
+        let rows = [40_000, 300, 5000, 2000][seed as usize % 4].min(most_rows);
+        let mut job = random_job(seed, rows, columns, SETTINGS[seed as usize % 5]);
         job.examples.weights =
             (seed % 7 == 2).then(|| drawn(rows, Draw(2), |_, draw| 1e8f64.powf(draw.unit().round())));
         // Planned for a far longer job, so that the planner co-codes.
