@@ -242,6 +242,17 @@ def test_the_command_keeps_its_rounds_when_every_worker_is_lost(site):
     assert model.to_bytes() == unbroken(rounds + 1)
 
 
+def test_a_signal_ends_the_wait_for_a_lost_worker(site):
+    address = site.worker()
+    process, said = site.train(*site.at([address]), "--patience", 3600)
+    said("round 10,")
+    site.workers[address].kill()
+    said("waiting 3600 s")
+    process.terminate()
+    said(r"stopped by SIGTERM: .* the rounds up to \d+ .*model.checkpoint")
+    assert process.wait() == 143
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_to_python_keeps_the_rounds_and_still_ends_it(site, number):
     script = f"""if True:

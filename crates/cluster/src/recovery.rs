@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -15,6 +16,8 @@ pub struct Recovery {
     pub retries: u32,
     /// How long to wait for a worker to come back when the job cannot go on without it.
     pub patience: Duration,
+    /// Once this is set, as by a signal, the job waits for no lost worker.
+    pub is_impatient: Arc<AtomicBool>,
     /// Whether to keep calling at a lost worker's address. That is of no use where it had taken a free port.
     pub awaits_returns: bool,
     /// Workers that only stand in for lost ones. They need not be running yet.
@@ -30,8 +33,17 @@ pub struct Recovery {
 
 impl Default for Recovery {
     fn default() -> Self {
-        let (spares, joiners, engine, rescue) = Default::default();
-        Self { retries: 5, patience: Duration::from_secs(30), awaits_returns: true, spares, joiners, engine, rescue }
+        let (is_impatient, spares, joiners, engine, rescue) = Default::default();
+        Self {
+            retries: 5,
+            patience: Duration::from_secs(30),
+            is_impatient,
+            awaits_returns: true,
+            spares,
+            joiners,
+            engine,
+            rescue,
+        }
     }
 }
 

@@ -10,7 +10,7 @@ use crate::gaps::{self, Gaps};
 use crate::input::{self, Folders, Format, Input};
 use crate::pieces::GROWTH;
 use crate::source::{Context, Facts, Source};
-use crate::{ReadError, ReadOptions, columnar, libsvm, text};
+use crate::{ReadError, ReadOptions, Testimony, columnar, libsvm, text};
 
 /// How much of a file to be read whole may be unpacked in memory, before a temporary file takes over.
 const UNPACKED_IN_MEMORY: usize = 64 << 20;
@@ -27,6 +27,7 @@ pub struct Batches {
     folders: Folders,
     outline: Table<'static>,
     gaps: Gaps,
+    testimony: Testimony,
 }
 
 /// A table in memory if there was room for it.
@@ -79,7 +80,13 @@ impl Batches {
             let folders = keys.columns(&facts, context)?;
             let own = facts.columns.iter().map(|(name, kind)| Column::new(kind.clone(), Vec::<f64>::new()).named(name));
             let outline = Table::new(own.chain((0..folders.len()).map(|at| folders.column(at, 0..0))).collect())?;
+            let mut testimony = Testimony::default();
+            context.testify(|given| {
+                testimony = std::mem::take(given);
+                testimony.names.extend(outline.columns().iter().filter_map(|column| column.name.clone()));
+            });
             Ok(Self {
+                testimony,
                 name: name.clone(),
                 options: context.options.clone(),
                 facts,
@@ -128,6 +135,11 @@ impl Batches {
     /// The columns, with their names and kinds and no rows. A text column's dictionary may be empty here.
     pub fn outline(&self) -> Table<'static> {
         self.outline.clone()
+    }
+
+    /// What to tell the other readers of a table that was opened under an [`Accord`](crate::Accord).
+    pub fn testimony(&self) -> &Testimony {
+        &self.testimony
     }
 
     /// About what [`read`](crate::read) would hold in memory.

@@ -30,7 +30,7 @@ pub enum ReadError {
     NoFiles,
     #[error("this is not a file or a valid pattern ({0}): check it")]
     Pattern(String),
-    #[error("it does not go with {first}, as {difference}: make the files alike, or give a pattern that leaves it out")]
+    #[error("it does not go with {first}, as {difference}: make the files alike, or give a pattern that omits one")]
     Unlike { first: String, difference: String },
     #[error("the sheets {0:?} could each be the table: choose one with --sheet")]
     Sheets(Vec<String>),

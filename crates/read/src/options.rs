@@ -6,7 +6,7 @@ use std::sync::Arc;
 use lodgepole_kernels::Interrupt;
 use lodgepole_model::{Classes, InputKind, Model};
 
-use crate::ReadError;
+use crate::{Accord, ReadError};
 
 /// How to read a file. Whatever is left unset is found from the file itself.
 #[derive(Default, Clone)]
@@ -37,6 +37,8 @@ pub struct ReadOptions {
     pub required: Vec<String>,
     /// Rows in which any of these columns is missing are left out, as if the file did not have them.
     pub drop_missing: Vec<String>,
+    /// Set if these files are only some of the table's, to what its readers have agreed so far.
+    pub accord: Option<Arc<Accord>>,
     /// Stops the reading.
     pub interrupt: Interrupt,
     /// How many threads to use; by default, all.

@@ -1,12 +1,13 @@
 //! What every format provides, and what it is given.
 
 use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use lodgepole_kernels::Team;
 use lodgepole_model::{Column, Kind};
 
 use crate::options::Wanted;
-use crate::{ReadError, ReadOptions};
+use crate::{ReadError, ReadOptions, Testimony};
 
 /// Takes the columns of a batch.
 pub type Visit<'a> = &'a mut dyn FnMut(Vec<Column<'static>>) -> Result<(), ReadError>;
@@ -40,18 +41,32 @@ pub struct Context<'a> {
     pub keeps: bool,
     /// The names of the columns that come from folders' names.
     pub folder_columns: Vec<String>,
+    pub testimony: Arc<Mutex<Testimony>>,
 }
 
 impl<'a> Context<'a> {
     pub fn new(options: &'a ReadOptions, keeps: bool) -> Self {
         let team = Team::new(options.threads.unwrap_or_else(Team::available_threads));
-        Self { options, team, keeps, folder_columns: Vec::new() }
+        Self { options, team, keeps, folder_columns: Vec::new(), testimony: Arc::default() }
     }
 
     /// About how many bytes may be in use at a time, apart from those that are kept.
     pub fn budget(&self) -> usize {
         let usual = if self.keeps { self.team.threads() * (32 << 20) } else { 32 << 20 };
         self.options.batch_bytes.unwrap_or(usual)
+    }
+
+    /// Adds to what the table's other readers will be told, if it has any.
+    pub fn testify(&self, add: impl FnOnce(&mut Testimony)) {
+        if self.options.accord.is_some() {
+            add(&mut self.testimony.lock().unwrap_or_else(PoisonError::into_inner));
+        }
+    }
+
+    /// A file's columns, in the order and spelling that the table's readers have agreed.
+    pub fn arranged(&self, mut columns: Vec<(usize, String)>) -> Vec<(usize, String)> {
+        self.options.accord.iter().for_each(|accord| accord.arrange(&mut columns));
+        columns
     }
 
     /// Chooses among a file's columns, given by position and name.

@@ -25,6 +25,9 @@ fn a_column_has_the_type_of_all_its_cells() {
         (&["FR", "NA", "DE"], "a='FR' 'NA' 'DE'"),
         (&["EMEA", "NA", "APAC"], "a='EMEA' 'NA' 'APAC'"),
         (&["red", "NA", "None", "?"], "a='red' _ 'None' _"),
+        (&["05/01/24", "17/01/24"], "a@=1704412800 1705449600"),
+        (&["Total", "Shell", "Total"], "a='Total' 'Shell' 'Total'"),
+        (&["<30", ">30"], "a='<30' '>30'"),
         (&["17", "A/5", "PC 1", "33"], "a='17' 'A/5' 'PC 1' '33'"),
         (&["2024-02-29", "29 Feb 2024", "February 29, 2024"], "a@=1709164800 1709164800 1709164800"),
         (&["01/02/1970", "13/01/70"], "a@=2678400 1036800"),
@@ -45,6 +48,8 @@ fn other_columns_settle_a_mark_or_a_word() {
     reads("a;b\n1.234;0.5\n", &plain, "a=1.234 | b=0.5");
     refuses("a;b\n1.234;5\n", &plain, &["line 2", "\"a\"", "1.234", "--decimal"]);
     reads("a;b\n1.234;5\n", &with(|options| options.decimal = Some(',')), "a=1234 | b=5");
+    refuses("a\tb\n192.168.100.200\t1.234\n", &plain, &["\"b\"", "--decimal"]);
+    reads("1,5 2,25 0\n2,5 3,25 1\n", &plain, "x0=1.5 2.5 | x1=2.25 3.25 | x2=0 1");
     reads("a,b\n1,null\n,x\n", &plain, "a=1 _ | b='null' 'x'");
     reads("a,b\n1,NA\nNA,WNW\n", &plain, "a=1 _ | b=_ 'WNW'");
 }
@@ -57,6 +62,8 @@ fn doubt_stops_the_reading() {
         (&["01/01/2024", "01/02/2024"], &["line 3", "--day-first", "--month-first"]),
         (&["13/01/2024", "01/13/2024"], &["line 3", "01/13/2024"]),
         (&["2024-01-01 10:00Z", "2024-01-01 10:00"], &["line 3"]),
+        (&["24-01-05", "24-02-17", "25-03-30"], &["line 2", "year first", "--day-first"]),
+        (&["north", "south", "Total"], &["line 4", "totals"]),
         (&["1,234", "5"], &["line 2", "--decimal"]),
         (&["1.5", "2,5"], &["line 3", "--decimal"]),
         (&["$5", "$6"], &["line 2", "plain numbers"]),
@@ -66,6 +73,10 @@ fn doubt_stops_the_reading() {
     }
     let weights: String = (0..20).map(|weight| format!("{weight} kg,1\n")).collect();
     refuses(format!("a,b\n{weights}"), &ReadOptions::default(), &["line 2", "0 kg"]);
+    for prefix in ["USD ", "R$ ", "<"] {
+        let amounts: String = (0..20).map(|amount| format!("{prefix}{amount}.50,1\n")).collect();
+        refuses(format!("a,b\n{amounts}"), &ReadOptions::default(), &["line 2", "plain numbers"]);
+    }
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! One job, through as many epochs as it takes.
 
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Instant;
 
 use lodgepole_train::{Job, Observer, Trained};
@@ -197,7 +198,7 @@ impl<'a, 'j> Campaign<'a, 'j> {
             self.options.notify.tell(Notice::Waiting { lack: lack(missing), seconds: recovery.patience.as_secs_f64() });
         }
         while self.crew.ready().all(|slot| self.crew.roles.contains(&slot)) {
-            if began.elapsed() >= recovery.patience || !recovery.awaits_returns {
+            if began.elapsed() >= recovery.patience || !recovery.awaits_returns || recovery.is_impatient.load(SeqCst) {
                 return Err(self.hopeless(lack(missing)));
             }
             self.crew.overhear()?;

@@ -93,10 +93,20 @@ impl Coordinator {
     }
 
     /// Asks the workers what they have of a table. All must answer, as nobody else knows what a lost one had.
-    pub fn find(&mut self, source: Source) -> Result<Remote> {
+    pub fn find(&mut self, mut source: Source) -> Result<Remote> {
         self.crew.begin(&self.options.interrupt);
-        self.tables_found += 1;
-        Remote::new(self.tables_found, &source, self.crew.find(self.tables_found, &source)?)
+        if let Source::Files(files) = &mut source {
+            files.options.accord = Some(Default::default());
+        }
+        // Each turn but the first and last two rules out a form for every column in dispute, and there are seven.
+        for _ in 0..10 {
+            self.tables_found += 1;
+            let holdings = self.crew.find(self.tables_found, &source)?;
+            if !remote::reconsider(&mut source, &holdings) {
+                return Remote::new(self.tables_found, &source, holdings);
+            }
+        }
+        Err(ClusterError::Input("the workers cannot agree how to read their files: are those still changing?".into()))
     }
 
     /// Sends the job's rows to the workers, a slab at a time, and trains the model that one machine would.

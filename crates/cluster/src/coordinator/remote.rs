@@ -39,6 +39,18 @@ impl Catalogue {
     }
 }
 
+/// Has the source say what the workers' files show together, if they must be opened again in the light of that.
+pub(super) fn reconsider(source: &mut Source, holdings: &[Holding]) -> bool {
+    let Source::Files(files) = source else { return false };
+    let distinct: BTreeMap<_, _> = holdings.iter().map(|holding| (&holding.parts, &holding.testimony)).collect();
+    let testimonies = distinct.into_iter().filter(|(parts, _)| !parts.is_empty()).map(|(_, given)| given.clone());
+    let Some(next) = files.options.accord.as_ref().and_then(|accord| accord.next(testimonies.collect())) else {
+        return false;
+    };
+    files.options.accord = Some(next.into());
+    true
+}
+
 impl Remote {
     /// Puts together what each role has.
     pub(super) fn new(number: usize, source: &Source, holdings: Vec<Holding>) -> Result<Self> {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use lodgepole_kernels::Interrupt;
 use lodgepole_model::{Column, Model, Table};
 use lodgepole_pack::{Packed, alone, is_packed};
-use lodgepole_read::{Batches, ReadError, ReadOptions, files_of, matches, side_files};
+use lodgepole_read::{Accord, Batches, ReadError, ReadOptions, files_of, matches, side_files};
 use lodgepole_train::{Examples, Roles};
 use serde::{Deserialize, Serialize};
 
@@ -58,6 +58,7 @@ struct SentOptions {
     model: Option<Arc<Model>>,
     required: Vec<String>,
     drop_missing: Vec<String>,
+    accord: Option<Arc<Accord>>,
     #[serde(skip)]
     interrupt: Interrupt,
     #[serde(skip)]
@@ -146,6 +147,13 @@ impl Files {
         }
         let skip = if matches!(reader, Reader::Packed(_)) { &options.skip[..] } else { &[] };
         let (mut holding, positions) = self.divide(&outline, skip)?;
+        if let Reader::Batches(batches) = &reader {
+            holding.testimony = batches.testimony().clone();
+        }
+        // An outline has no cells, but its kinds are those of the whole.
+        for heading in &mut holding.headings {
+            heading.is_blank = heading.name.as_ref().is_some_and(|name| holding.testimony.is_untyped(name));
+        }
         let key = |file: &Path| PartKey::File(file.strip_prefix(directory).unwrap_or(file).into());
         let parts = files.iter().zip(starts.windows(2));
         holding.parts = parts.map(|((file, size), rows)| (key(file), rows[1] - rows[0], *size)).collect();
@@ -166,13 +174,11 @@ impl Files {
             kept.retain(|column| !fits(column));
         }
         let examples = Examples::from_table(Table::new(kept)?, &self.roles)?;
-        let (mut headings, columns) = flatten(&examples)?;
-        // An outline has no cells, but its kinds are those of the whole.
-        headings.iter_mut().for_each(|heading| heading.is_blank = false);
+        let (headings, columns) = flatten(&examples)?;
         let address = |column: &Column| Arc::as_ptr(&column.values).addr();
         let known: HashMap<_, _> = outline.columns().iter().map(address).zip(0..).collect();
         let positions = columns.iter().map(|column| known[&address(column)]).collect();
-        Ok((Holding { headings, offset_column: examples.offset_column, parts: Vec::new() }, positions))
+        Ok((Holding { headings, offset_column: examples.offset_column, ..Holding::default() }, positions))
     }
 }
 

@@ -47,6 +47,18 @@ pub(crate) enum Type {
     Instant(Option<String>),
 }
 
+impl std::fmt::Display for Type {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Number => f.write_str("numbers"),
+            Self::Boolean => f.write_str("booleans"),
+            Self::Code => f.write_str("categories of numbers"),
+            Self::Text => f.write_str("text"),
+            Self::Instant(zone) => write!(f, "dates in {}", zone.as_deref().unwrap_or("no zone")),
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Heading {
     pub usage: Use,
@@ -112,8 +124,8 @@ pub(crate) fn agree(agreed: &mut Vec<Heading>, part: &[Heading]) -> Result<()> {
             ours.clone_from(theirs);
         } else if !theirs.is_blank && ours.kind != theirs.kind {
             let (kind, theirs) = (&ours.kind, &theirs.kind);
-            return Err(unlike(format!(
-                "column {title} is {kind:?} in one part of the table and {theirs:?} in another"
+            return Err(ClusterError::Input(format!(
+                "column {title} has {kind} in one part of the table and {theirs} in another: give it one type in all"
             )));
         }
     }

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use lodgepole_model::Column;
+use lodgepole_read::Testimony;
 use lodgepole_train::Examples;
 use serde::{Deserialize, Serialize};
 
@@ -41,6 +42,8 @@ pub(crate) struct Holding {
     pub offset_column: Option<String>,
     /// Each with its number of rows and, for a file, its size.
     pub parts: Vec<(PartKey, u64, u64)>,
+    /// What its files show of how they are to be read.
+    pub testimony: Testimony,
 }
 
 /// Rows in this process's memory.

@@ -84,7 +84,7 @@ fn a_partition_of_missing_cells_takes_the_others_kind_and_any_other_difference_i
 
     assert!(message(fit_held(&rig, &job, 3, "rows")).starts_with("the workers hold 2 partitions of \"rows\", not 3"));
     rig.workers[0].hold("rows", 0, &numbers).unwrap();
-    assert!(message(fit_held(&rig, &job, 2, "rows")).starts_with("column \"c\" is Number in one part"));
+    assert!(message(fit_held(&rig, &job, 2, "rows")).starts_with("column \"c\" has numbers in one part"));
     rig.workers[0].forget("rows");
     rig.workers[0].hold("rows", 1, &job.examples).unwrap();
     assert!(message(fit_held(&rig, &job, 1, "rows")).starts_with("two different partitions are tagged 1"));

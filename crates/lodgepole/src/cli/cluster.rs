@@ -25,7 +25,7 @@ pub struct ClusterFlags {
     #[arg(long, value_name = "BOOL", requires = "workers")]
     mirror: Option<bool>,
     /// DATA is a path in the workers' --data-dir, and each reads its own share
-    #[arg(long, requires = "token_file")]
+    #[arg(long, requires = "workers")]
     pub data_on_workers: bool,
     /// How long a participant may be silent before it counts as lost; by default, 15
     #[arg(long, value_name = "SECONDS", requires = "workers", value_parser = clap::value_parser!(u32).range(1..))]
@@ -37,6 +37,10 @@ impl ClusterFlags {
     pub fn acquire(&self, program: Vec<OsString>, params: &Params, options: Options) -> Result<Option<Coordinator>> {
         if self.workers.is_empty() {
             return Ok(None);
+        }
+        if self.data_on_workers && self.token_file.is_none() {
+            let needs = "the addresses of workers that were started with --data-dir, and their --token-file";
+            return Err(Failure::Usage(format!("--data-on-workers needs {needs}")));
         }
         let secret = self.token_file.as_deref().map(worker::secret).transpose()?;
         let silence = self.silence.map(|seconds| Duration::from_secs(seconds.into()));

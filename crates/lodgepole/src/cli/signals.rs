@@ -42,6 +42,21 @@ impl Signals {
         flag::register_usize(signal, Arc::clone(&self.caught), signal as usize).map(drop)
     }
 
+    /// A flag that the first signal sets.
+    pub fn flag(&self) -> Arc<AtomicBool> {
+        Arc::clone(&self.is_fatal)
+    }
+
+    /// A job that fails after a signal, as one that was waiting for a worker does, ends with that signal's status.
+    pub fn explain(&self, failure: Failure) -> Failure {
+        match (self.caught.load(SeqCst) as u8, failure) {
+            (signal @ 1.., Failure::Named(why)) => {
+                Failure::Stopped { signal, message: format!("stopped by {}: {why}", name(signal)) }
+            }
+            (_, failure) => failure,
+        }
+    }
+
     /// Fails if training was cut short, once its work is safe. A partial model never takes the name of a finished one.
     pub fn check(self, model: &Model, output: &Path, checkpoints: Option<Checkpoints>) -> Result<()> {
         let Some((signal, round)) = self.heeded else { return Ok(()) };
@@ -53,9 +68,12 @@ impl Signals {
                 format!("the model so far is in {}", partial.display())
             }
         };
-        let cause = if i32::from(signal) == SIGINT { "Ctrl-C" } else { "SIGTERM" };
-        Err(Failure::Stopped { signal, message: format!("stopped by {cause} after round {round}: {kept}") })
+        Err(Failure::Stopped { signal, message: format!("stopped by {} after round {round}: {kept}", name(signal)) })
     }
+}
+
+fn name(signal: u8) -> &'static str {
+    if i32::from(signal) == SIGINT { "Ctrl-C" } else { "SIGTERM" }
 }
 
 impl Drop for Signals {

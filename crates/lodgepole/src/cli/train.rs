@@ -46,11 +46,12 @@ impl Train {
         let inputs = self.job.inputs().chain(&self.cluster.token_file);
         let destination = Destination::check(&self.output, inputs)?;
 
-        let (options, mut signals) = (self.recovery.options(&self.output, self.job.quiet), Signals::default());
+        let (mut options, mut signals) = (self.recovery.options(&self.output, self.job.quiet), Signals::default());
+        options.recovery.is_impatient = signals.flag();
         let mut crew =
             self.cluster.acquire(program, &params, options)?.map(|coordinator| Crew { coordinator, rows: None });
         let job = self.job.job(params, &roles, crew.as_mut().filter(|_| self.cluster.data_on_workers))?;
-        let (trained, summary) = self.fit(&job, crew, &mut signals)?;
+        let (trained, summary) = self.fit(&job, crew, &mut signals).map_err(|failure| signals.explain(failure))?;
         trained.model.validate().map_err(|error| Failure::Bug(error.to_string()))?;
         signals.check(&trained.model, &self.output, self.recovery.checkpoints())?;
         destination.write(|out| out.write_all(&trained.model.to_bytes()))?;

@@ -163,6 +163,55 @@ fn workers_read_only_their_own_share_from_shared_files_or_fetch_it_from_each_oth
     );
 }
 
+#[test]
+fn files_on_separate_disks_are_read_as_one_machine_reads_them_all() {
+    let sandbox = Sandbox::new();
+    let file = |header: &str, cells: [&str; 2]| {
+        let is_turned = header.starts_with('y');
+        let row = |at: usize| match (cells[at % 2], at % 2 * 5 + at % 3) {
+            (cell, y) if is_turned => format!("{y};{cell}\n"),
+            (cell, y) => format!("{cell};{y}\n"),
+        };
+        format!("{header}\n{}", (0..40).map(row).collect::<String>())
+    };
+    let plain = |cells| file("x;y", cells);
+    let cases = [
+        ("blank", plain(["", ""]), plain(["red", "blue"]), None),
+        ("header", "x;y\n".into(), plain(["2024-01-05", "2024-06-01"]), None),
+        ("codes", plain(["10115", "20095"]), plain(["01067", "10115"]), None),
+        ("order", plain(["a", "b"]), file("y;X", ["b", "c"]), None),
+        ("days", plain(["01/02/2024", "03/02/2024"]), plain(["13/02/2024", "01/03/2024"]), None),
+        ("months", plain(["01/02/2024", "03/02/2024"]), plain(["02/13/2024", "01/03/2024"]), None),
+        ("marks", plain(["1.234", "2.500"]), plain(["0,5", "3.000,5"]), None),
+        ("zones", plain(["2024-01-01 10:00+01:00"; 2]), plain(["2024-06-01 10:00+02:00"; 2]), None),
+        ("places", plain(["NA", "NA"]), plain(["FR", "DE"]), None),
+        ("clash", plain(["13/02/2024"; 2]), plain(["02/13/2024"; 2]), Some("02/13/2024")),
+        ("naive", plain(["2024-01-01 10:00Z"; 2]), plain(["2024-01-01 10:00"; 2]), Some("1.csv")),
+        ("doubt", plain(["01/02/2024"; 2]), plain(["03/02/2024"; 2]), Some("--day-first")),
+    ];
+    let write = |disk: &str, name: String, text: &str| {
+        for path in [disk, "all"].map(|folder| sandbox.path(folder).join(&name)) {
+            fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(&path, text)).unwrap();
+        }
+    };
+    for (case, first, second, _) in &cases {
+        write("a", format!("{case}/k=1/0.csv"), first);
+        write("b", format!("{case}/k={}/1.csv", if *case == "codes" { "02" } else { "2" }), second);
+    }
+    let (_running, named) = workers(&sandbox, ["--data-dir b", "--data-dir a"]);
+    let job = "--target y --objective squared_error --n-estimators 2 --min-child-samples 2";
+    for (case, .., refusal) in cases {
+        let remote = format!("train {case} --data-on-workers {job} -o remote.lpm {named}");
+        if let Some(cause) = refusal {
+            sandbox.fails(&format!("train all/{case} {job} -o local.lpm"), 1, &[cause]);
+            sandbox.fails(&remote, 1, &[cause]);
+        } else {
+            sandbox.ok(&remote);
+            assert!(sandbox.model("remote.lpm") == sandbox.train(&format!("all/{case} {job}")), "{case}");
+        }
+    }
+}
+
 #[cfg(unix)]
 #[test]
 fn nothing_outside_the_data_directory_is_read() {

@@ -53,7 +53,7 @@ pub fn open(inputs: Vec<Input>, context: &Context) -> Result<Opened, ReadError> 
     let mut parts = parts.collect::<Result<Vec<_>, _>>()?;
     let mut plans = Vec::new();
     let lookups: Vec<_> = parts.iter().map(|part| lookup(part.container.schema())).collect();
-    for wanted in context.choose(data_columns(parts[0].container.schema(), context.options))? {
+    for wanted in context.choose(context.arranged(data_columns(parts[0].container.schema(), context.options)))? {
         match Plan::new(&wanted, &parts, &lookups) {
             Ok((plan, positions)) => {
                 parts.iter_mut().zip(positions).for_each(|(part, position)| part.positions.push(position));
@@ -64,6 +64,8 @@ pub fn open(inputs: Vec<Input>, context: &Context) -> Result<Opened, ReadError> 
         }
     }
     refuse_extra_columns(&parts, &lookups[0], context.options)?;
+    let untyped = plans.iter().filter(|plan| plan.field.data_type().is_null()).map(|plan| plan.field.name().clone());
+    context.testify(|testimony| testimony.untyped.extend(untyped));
     let starts = starts(parts.iter().map(|part| part.container.rows()));
     let outline = plans.iter().map(|plan| Ok((plan.field.name().clone(), plan.column(&[], context)?.kind)));
     let row_bytes: usize = plans.iter().map(|plan| plan.field.data_type().primitive_width().unwrap_or(8)).sum();

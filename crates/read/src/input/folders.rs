@@ -59,7 +59,7 @@ impl Keys {
         }
         let input = Input { path: "the folders' names".into(), format: Format::Sheet, bytes: table.finish() };
         let options = ReadOptions { header: Some(true), skip: vec!["/".into()], decimal: Some('.'), ..options.clone() };
-        let context = Context::new(&options, true);
+        let context = Context { testimony: Arc::clone(&context.testimony), ..Context::new(&options, true) };
         let (_, source) = text::open(vec![input], &context)?;
         let mut columns = source.whole(&context)?;
         columns.retain(|column| column.name.as_ref().is_some_and(is_new));

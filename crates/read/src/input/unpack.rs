@@ -14,7 +14,8 @@ use crate::{ReadError, ReadOptions, limits};
 const STEP: usize = 1 << 20;
 
 /// Formats that are not read, by their first bytes, with what to do about each.
-const FOREIGN: [(&[u8], &str, &str); 6] = [
+const FOREIGN: [(&[u8], &str, &str); 7] = [
+    (b"\x89LPD\r\n", "a packed file", "give it by its own path, alone and not compressed"),
     (b"\xfd7zXZ", "xz", "decompress it first"),
     (b"BZh91AY", "bzip2", "decompress it first"),
     (b"\x04\x22\x4d\x18", "LZ4", "decompress it first"),

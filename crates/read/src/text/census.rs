@@ -1,5 +1,7 @@
 //! What sorts of level a column of words has, in a few bytes however many levels there are.
 
+use serde::{Deserialize, Serialize};
+
 use super::grid::{Cell, Grid, Placed};
 use super::missing::{self, Missing};
 use super::words::Words;
@@ -9,7 +11,7 @@ use crate::limits;
 const MANY_LEVELS: usize = 10;
 
 /// The rows and levels of one sort.
-#[derive(Default, Clone)]
+#[derive(Default, Clone, Serialize, Deserialize)]
 struct Tally {
     rows: usize,
     /// The distinct levels, until there are more than [`MANY_LEVELS`].
@@ -37,17 +39,19 @@ impl Tally {
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Clone, Serialize, Deserialize)]
 pub struct Census {
     all: Tally,
     /// Numbers, dates, booleans and durations.
     values: Tally,
     /// Numbers with signs, such as `$5`.
     decorated: Tally,
-    /// Numbers with the unit of the cell that kept the column from being numbers.
+    /// Numbers with the unit of the cell that kept the column from being numbers, and those such as `<0.5`.
     measured: Tally,
     words: Tally,
     too_long: Option<Placed>,
+    /// The rows that say "Total", and the last row if it is one.
+    totals: (usize, Option<Placed>),
     has_code: bool,
     /// Whether a level is other than a float as Rust and Python print it.
     has_other_than_floats: bool,
@@ -65,6 +69,9 @@ impl Census {
             census.all.add(cell, rows, grid);
             let is_capitals = text.len() != 1 && text.bytes().all(|byte| byte.is_ascii_uppercase());
             census.longest_capitals = census.longest_capitals.max(if is_capitals { text.len() } else { usize::MAX });
+            if ["total", "totals", "grand total"].iter().any(|word| word.eq_ignore_ascii_case(text)) {
+                census.totals = (census.totals.0 + rows, (cell.row + 1 == grid.rows()).then(|| grid.place(cell)));
+            }
             if text.len() > limits::CELL_BYTES {
                 census.too_long.get_or_insert_with(|| grid.place(cell));
             } else if !missing.has_level(text) && !missing::is_usual(text) {
@@ -88,6 +95,7 @@ impl Census {
     fn sort(&mut self, level: &str, unit: Option<&str>) -> &mut Tally {
         match level {
             _ if header::is_value(level) => &mut self.values,
+            _ if numbers::is_qualified(level) => &mut self.measured,
             _ if level.starts_with(|letter: char| letter.is_ascii_alphabetic()) => &mut self.words,
             _ if dates::duration(level).is_some() => &mut self.values,
             _ if numbers::is_decorated(level) => &mut self.decorated,
@@ -103,6 +111,10 @@ impl Census {
         self.measured.merge(&later.measured);
         self.words.merge(&later.words);
         self.too_long = self.too_long.take().or(later.too_long);
+        self.totals.0 += later.totals.0;
+        if later.all.rows > 0 {
+            self.totals.1 = later.totals.1;
+        }
         self.has_code |= later.has_code;
         self.has_other_than_floats |= later.has_other_than_floats;
         self.has_whole_float |= later.has_whole_float;
@@ -135,6 +147,10 @@ impl Census {
                 cell.clone(),
                 format!("is longer than the limit of {limit} MiB: leave it out with --exclude"),
             ));
+        }
+        if let (Some(_), (1, Some(cell))) = (stop, &self.totals) {
+            let problem = "ends the table as a row of totals does: remove that row, or give --categorical-features";
+            return Some((cell.clone(), problem.into()));
         }
         let stop = stop.filter(|_| !self.has_code)?;
         let (mut decorated, mut words) = (self.decorated.clone(), self.words.clone());

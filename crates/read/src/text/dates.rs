@@ -132,6 +132,14 @@ pub fn instant(cell: &str, day_first: bool) -> Option<Instant> {
     Some(Instant { seconds: seconds(midnight + clock - offset.unwrap_or(0), nanoseconds), offset })
 }
 
+/// The first and last numbers of a date that has two digits in each part.
+pub fn two_digit_ends(cell: &str) -> Option<[u32; 2]> {
+    let mut cursor = Cursor(cell);
+    let first = Some(cursor.part().0).filter(|first| first.len() == 2)?;
+    let ((middle, _), last) = (cursor.part(), cursor.digits());
+    (middle.len() == 2 && last.len() == 2).then_some([small(first)?, small(last)?])
+}
+
 pub fn is_date(cell: &str) -> bool {
     instant(cell, true).or_else(|| instant(cell, false)).is_some()
 }

@@ -18,19 +18,24 @@ pub struct Dialect {
 }
 
 impl Dialect {
-    pub fn of<'a>(columns: impl Iterator<Item = (Form, &'a Signs<Placed>)> + Clone, delimiter: u8) -> Self {
-        let shows = |mark| columns.clone().any(|(form, signs)| form == Form::Numbers(mark) && signs.decided);
-        let (point, comma) = (shows(Mark::Point), shows(Mark::Comma));
+    /// Takes each column's form and signs, and whether it is needed.
+    pub fn of<'a>(columns: impl Iterator<Item = (Form, &'a Signs<Placed>, bool)> + Clone, delimiter: u8) -> Self {
+        let showing = |mark| {
+            let telling = columns.clone().filter(|(_, signs, is_needed)| signs.has_fraction || *is_needed);
+            telling.filter(move |(form, signs, _)| *form == Form::Numbers(mark) && signs.decided)
+        };
+        let [point, comma] = [Mark::Point, Mark::Comma].map(|mark| showing(mark).next().is_some());
+        let is_plain = delimiter == b';' || showing(Mark::Comma).any(|(_, signs, _)| signs.has_fraction);
         Self {
             shown: match (point, comma) {
                 (true, false) => Some(Mark::Point),
                 // Between commas, a quoted "1,5" may as well be a list, and is too little to turn 1.234 into 1234.
-                (false, true) if delimiter != b',' => Some(Mark::Comma),
+                (false, true) if delimiter != b',' && is_plain => Some(Mark::Comma),
                 _ => None,
             },
             point_by_default: (delimiter == b',' && point) || (delimiter != b';' && !comma),
-            has_empty: columns.clone().any(|(_, signs)| signs.has_empty),
-            has_worded: columns.clone().any(|(_, signs)| signs.has_worded),
+            has_empty: columns.clone().any(|(_, signs, _)| signs.has_empty),
+            has_worded: columns.clone().any(|(_, signs, _)| signs.has_worded),
         }
     }
 

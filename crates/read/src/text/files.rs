@@ -43,7 +43,8 @@ impl Files {
             };
             // A short file may be too short to show whether it has a header, so the first speaks for all.
             options.header = Some(layout.header.is_some());
-            files.push(File { splitter: Splitter::new(layout, files.len(), order, context.options), input, body });
+            let splitter = Splitter::new(layout, crate::input::name(&input.path).into(), order, context.options);
+            files.push(File { splitter, input, body });
         }
         Ok(Self { cutting: Cutting::new(files[0].splitter.layout.width, context), files })
     }
@@ -61,7 +62,7 @@ impl Files {
     pub fn refuse(&self, column: &str, cell: &Placed, problem: &str) -> ReadError {
         let value = cell.text.chars().take(80).collect();
         let error = ReadError::Cell { line: cell.line, column: column.into(), value, problem: problem.into() };
-        self.files[cell.file].input.blame(error)
+        error.in_file(&cell.file)
     }
 
     /// The first piece, if there are any rows.

@@ -1,12 +1,14 @@
 //! The forms that a column may have, and the parsing of a piece's cells in one of them.
 
+use serde::{Deserialize, Serialize};
+
 use super::dates;
 use super::grid::Cell;
 use super::missing::{self, Missing};
 use super::numbers::{self, Exact, Mark};
 use super::words::Words;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Form {
     Numbers(Mark),
     Booleans,
@@ -25,7 +27,7 @@ pub enum Cells {
 }
 
 /// What cells show about how their file was written. `C` is a cell.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Signs<C> {
     pub has_empty: bool,
     /// Whether a word stands for a missing value. NaN does not count: Polars writes it for a float while it leaves
@@ -35,6 +37,10 @@ pub struct Signs<C> {
     pub ambiguous: Option<C>,
     /// Whether a cell reads in only one of those ways, which settles the column.
     pub decided: bool,
+    /// Whether that cell has a decimal mark. Marks between groups alone may be those of an address or a code.
+    pub has_fraction: bool,
+    /// Among dates such as `24-01-05`: the first, and a bit for each number that begins one and for each that ends one.
+    pub short_dates: Option<(C, [u128; 2])>,
     /// The first instant, and its offset from UTC.
     pub offset: Option<(C, Option<i64>)>,
     pub offset_varies: bool,
@@ -47,6 +53,8 @@ impl<C> Default for Signs<C> {
             has_worded: false,
             ambiguous: None,
             decided: false,
+            has_fraction: false,
+            short_dates: None,
             offset: None,
             offset_varies: false,
         }
@@ -55,9 +63,16 @@ impl<C> Default for Signs<C> {
 
 impl<C> Signs<C> {
     pub fn map<D>(self, convert: impl Fn(C) -> D) -> Signs<D> {
-        let Self { has_empty, has_worded, ambiguous, decided, offset, offset_varies } = self;
-        let offset = offset.map(|(cell, offset)| (convert(cell), offset));
-        Signs { has_empty, has_worded, ambiguous: ambiguous.map(convert), decided, offset, offset_varies }
+        Signs {
+            has_empty: self.has_empty,
+            has_worded: self.has_worded,
+            ambiguous: self.ambiguous.map(&convert),
+            decided: self.decided,
+            has_fraction: self.has_fraction,
+            short_dates: self.short_dates.map(|(cell, ends)| (convert(cell), ends)),
+            offset: self.offset.map(|(cell, offset)| (convert(cell), offset)),
+            offset_varies: self.offset_varies,
+        }
     }
 
     /// Adds the signs of later cells, or returns the cell that does not go with the earlier ones.
@@ -66,6 +81,8 @@ impl<C> Signs<C> {
         self.has_worded |= later.has_worded;
         self.ambiguous = self.ambiguous.take().or(later.ambiguous);
         self.decided |= later.decided;
+        self.has_fraction |= later.has_fraction;
+        later.short_dates.into_iter().for_each(|(cell, ends)| self.see_short_date(cell, ends));
         self.offset_varies |= later.offset_varies;
         later.offset.map_or(Ok(()), |(cell, offset)| self.see_offset(cell, offset))
     }
@@ -73,6 +90,17 @@ impl<C> Signs<C> {
     /// The cell that reads in two ways, if no other has settled which.
     pub fn doubt(&self) -> Option<&C> {
         self.ambiguous.as_ref().filter(|_| !self.decided)
+    }
+
+    /// A date that may begin with its year. Nearly any that ends in two digits could, but days vary more than years.
+    pub fn may_be_year_first(&self) -> Option<&C> {
+        let (cell, [first, last]) = self.short_dates.as_ref()?;
+        (last >> 32 == 0 && last & 1 == 0 && last.count_ones() > first.count_ones()).then_some(cell)
+    }
+
+    fn see_short_date(&mut self, cell: C, ends: [u128; 2]) {
+        let (_, seen) = self.short_dates.get_or_insert((cell, ends));
+        *seen = [seen[0] | ends[0], seen[1] | ends[1]];
     }
 
     fn see_offset(&mut self, cell: C, offset: Option<i64>) -> Result<(), C> {
@@ -117,6 +145,7 @@ impl Parser {
             numbers::parse(cell.text, mark).filter(|_| !(self.codes_are_text && numbers::is_code(cell.text)))?;
         if !signs.decided && cell.text.bytes().any(|byte| byte == b'.' || byte == b',') {
             signs.decided = numbers::parse(cell.text, mark.other()).is_none();
+            signs.has_fraction = signs.decided && cell.text.contains(mark.symbol());
             signs.ambiguous.get_or_insert(cell);
         }
         Some(number)
@@ -148,6 +177,9 @@ fn values<'a>(
 fn instant<'a>(cell: Cell<'a>, day_first: bool, signs: &mut Signs<Cell<'a>>) -> Option<f64> {
     let instant = dates::instant(cell.text, day_first)?;
     signs.see_offset(cell, instant.offset).ok()?;
+    if let Some(ends) = dates::two_digit_ends(cell.text).filter(|_| day_first) {
+        signs.see_short_date(cell, ends.map(|end| 1 << end));
+    }
     if !signs.decided && cell.text.bytes().take_while(u8::is_ascii_digit).count() != 4 {
         match dates::instant(cell.text, !day_first) {
             None => signs.decided = true,

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::layout::Layout;
 use super::{plain, records};
 use crate::options::folded;
@@ -17,9 +19,9 @@ pub struct Cell<'a> {
 }
 
 /// A cell that outlives its grid, to be named in a message. Cells are ordered as they come in the table.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Placed {
-    pub file: usize,
+    pub file: Arc<str>,
     pub line: usize,
     pub text: String,
 }
@@ -34,7 +36,7 @@ pub struct Grid {
     has_quotes: bool,
     /// The place in a row of each of the table's columns.
     order: Arc<[usize]>,
-    file: usize,
+    file: Arc<str>,
     /// The line on which each row begins.
     lines: Vec<usize>,
 }
@@ -55,7 +57,7 @@ impl Grid {
     }
 
     pub fn place(&self, cell: Cell) -> Placed {
-        Placed { file: self.file, line: self.lines[cell.row], text: cell.text.into() }
+        Placed { file: Arc::clone(&self.file), line: self.lines[cell.row], text: cell.text.into() }
     }
 
     #[inline]
@@ -85,14 +87,14 @@ pub enum Failure {
 /// Makes the grids of one file.
 pub struct Splitter {
     pub layout: Layout,
-    file: usize,
+    file: Arc<str>,
     order: Arc<[usize]>,
     keeps_empty_rows: bool,
     refuses_header: bool,
 }
 
 impl Splitter {
-    pub fn new(layout: Layout, file: usize, order: Vec<usize>, options: &ReadOptions) -> Self {
+    pub fn new(layout: Layout, file: Arc<str>, order: Vec<usize>, options: &ReadOptions) -> Self {
         let refuses_header = layout.width > 1 && options.header.is_none();
         Self { keeps_empty_rows: keeps_empty_rows(&layout, options), refuses_header, layout, file, order: order.into() }
     }
@@ -115,7 +117,7 @@ impl Splitter {
     }
 
     fn empty(&self) -> Grid {
-        let (order, file) = (Arc::clone(&self.order), self.file);
+        let (order, file) = (Arc::clone(&self.order), Arc::clone(&self.file));
         Grid { text: String::new(), starts: vec![0], has_quotes: false, order, file, lines: Vec::new() }
     }
 

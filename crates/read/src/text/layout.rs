@@ -159,6 +159,8 @@ fn usual_width(rows: &[Row]) -> (usize, usize) {
 /// The mark that cuts the most rows into the same number of cells.
 fn delimiter(head: &str) -> Result<u8, ReadError> {
     let is_number = |cell: &String| numbers::is_number(cell);
+    let all_numbers =
+        |rows: &[Row]| uncommented(rows).iter().flat_map(|row| &row.cells).all(|it| it.is_empty() || is_number(it));
     let mut best: Option<(u8, usize, Vec<Row>)> = None;
     for mark in DELIMITERS {
         let rows = sample(head, mark);
@@ -172,6 +174,8 @@ fn delimiter(head: &str) -> Result<u8, ReadError> {
         match &best {
             None if mark != b' ' || spaced() => {}
             Some((other, most, _)) if count > *most && (mark != b' ' || (spaced() && !holds(*other))) => {}
+            // In `1,5 2,25` only spaces set numbers apart.
+            Some((b',', _, cut)) if mark == b' ' && all_numbers(&rows) && !all_numbers(cut) => {}
             Some((other @ (b';' | b'|'), most, cut)) if count == *most && mark == b',' => {
                 let mut cells = uncommented(cut).into_iter().flat_map(|row| &row.cells);
                 if !head.contains('"') && cells.clone().any(|cell| cell.contains(',') && !is_number(cell)) {

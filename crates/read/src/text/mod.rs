@@ -5,6 +5,7 @@
 //! however long the text is, and settles a plan by which any piece can be decoded alone. A table that is read whole
 //! keeps the survey's own values, so its text is nearly always parsed once.
 
+mod accord;
 mod census;
 mod dates;
 mod dialect;
@@ -24,6 +25,7 @@ use std::ops::Range;
 
 use lodgepole_model::{Column, Kind, Values};
 
+pub use self::accord::{Accord, Testimony};
 use self::files::{Files, Piece};
 use self::form::{Cells, Parser};
 pub use self::missing::Missing;
@@ -62,7 +64,7 @@ struct Text {
 pub fn open(inputs: Vec<Input>, context: &Context) -> Result<Opened, ReadError> {
     check_marks(context.options)?;
     let (files, missing) = (Files::open(inputs, context)?, Missing::new(&context.options.missing));
-    let wanted = context.choose(header::names(&files, context)?)?;
+    let wanted = context.choose(context.arranged(header::names(&files, context)?))?;
     let survey::Outcome { pieces, plans, kept } = survey::survey(&files, &wanted, &missing, context)?;
 
     let mut rows = vec![0; files.len()];

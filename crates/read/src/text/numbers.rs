@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use lodgepole_model::Values;
+use serde::{Deserialize, Serialize};
 
 /// A decimal mark. The other of the two may group thousands.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Mark {
     Point,
     Comma,
@@ -103,6 +104,15 @@ pub fn is_number(cell: &str) -> bool {
 pub fn is_decorated(cell: &str) -> bool {
     let bare = cell.trim_matches(|letter| "$€£¥₹%()- \u{a0}\u{202f}".contains(letter));
     (cell.contains(|letter| "$€£¥₹%(".contains(letter)) || cell.ends_with('-')) && is_number(bare)
+}
+
+/// Whether a cell is a bound, as in `<0.5`, or an amount after its currency, as in `USD 12.50`.
+pub fn is_qualified(cell: &str) -> bool {
+    let bound = cell.strip_prefix(['<', '>', '≤', '≥']).map(|rest| rest.trim_start_matches(['=', ' ']));
+    let is_currency =
+        |word: &str| word.ends_with('$') || word.len() == 3 && word.bytes().all(|it| it.is_ascii_uppercase());
+    let amount = cell.split_once(' ').filter(|(word, rest)| is_currency(word) && rest.contains(['.', ',']));
+    bound.or(amount.map(|(_, rest)| rest)).is_some_and(is_number)
 }
 
 /// The word after a number and a space, as in `12 kg`.

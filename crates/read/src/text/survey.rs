@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use lodgepole_model::Kind;
 
+use super::accord::Evidence;
 use super::census::Census;
 use super::dialect::Dialect;
 use super::files::{Files, Piece};
@@ -34,9 +35,11 @@ pub(super) fn survey(
 ) -> Result<Outcome, ReadError> {
     let survey = Survey { files, missing, context, first: files.first()? };
     let mut inquiries: Vec<_> = wanted.iter().map(|wanted| Inquiry::new(wanted, context.options)).collect();
+    inquiries.iter_mut().try_for_each(|inquiry| inquiry.hear(&survey))?;
     let pieces = survey.pass(&mut inquiries)?;
     survey.settle(&mut inquiries)?;
-    let signs = inquiries.iter().map(|inquiry| (inquiry.parser.form, &inquiry.findings.signs));
+    context.testify(|testimony| testimony.columns.extend(inquiries.iter().map(Inquiry::evidence)));
+    let signs = inquiries.iter().map(|inquiry| (inquiry.parser.form, &inquiry.findings.signs, inquiry.wanted.required));
     let dialect = Dialect::of(signs, files.layout().delimiter);
     inquiries.iter_mut().try_for_each(|inquiry| inquiry.settle_mark(&dialect, &survey))?;
     survey.settle(&mut inquiries)?;
@@ -81,7 +84,7 @@ impl Survey<'_> {
         })?;
         for (inquiry, refusal) in open.into_iter().zip(refusals) {
             match refusal {
-                Some(cell) => inquiry.give_up(cell, self)?,
+                Some(cell) => inquiry.give_up(inquiry.parser.form, cell, self)?,
                 None => inquiry.accept(self)?,
             }
         }
@@ -137,6 +140,8 @@ struct Inquiry<'a> {
     others: Vec<Form>,
     /// The form that gets furthest is the likely one, so the cell that stops it is the one to report.
     furthest: Option<Placed>,
+    /// The forms that have failed, each with the cell that refused it.
+    refusals: Vec<(Form, Placed)>,
     findings: Findings,
     is_settled: bool,
 }
@@ -154,7 +159,38 @@ impl<'a> Inquiry<'a> {
             Reading::Category(_) => vec![Form::Words],
         };
         let parser = Parser { form: others.remove(0), codes_are_text: wanted.reading == Reading::Infer };
-        Self { wanted, parser, others, furthest: None, findings: Findings::default(), is_settled: false }
+        Self {
+            wanted,
+            parser,
+            others,
+            furthest: None,
+            refusals: Vec::new(),
+            findings: Findings::default(),
+            is_settled: false,
+        }
+    }
+
+    /// Takes up the search where all the readers of the table have left it.
+    fn hear(&mut self, survey: &Survey) -> Result<(), ReadError> {
+        let Some(accord) = &survey.context.options.accord else { return Ok(()) };
+        let Some(evidence) = accord.of(&self.wanted.name) else { return Ok(()) };
+        for (form, cell) in &evidence.refusals {
+            self.others.splice(..0, (self.parser.form != Form::Words).then_some(self.parser.form));
+            self.give_up(*form, cell.clone(), survey)?;
+        }
+        if accord.is_final() {
+            self.parser.form = evidence.form;
+            self.findings =
+                Findings { signs: evidence.signs.clone(), census: evidence.census.clone(), kept: Vec::new() };
+            self.accept(survey)?;
+        }
+        Ok(())
+    }
+
+    fn evidence(&self) -> (String, Evidence) {
+        let (Findings { signs, census, .. }, refusals) = (&self.findings, self.refusals.clone());
+        let evidence = Evidence { refusals, form: self.parser.form, signs: signs.clone(), census: census.clone() };
+        (self.wanted.name.clone(), evidence)
     }
 
     fn trial(&self) -> Trial {
@@ -171,15 +207,17 @@ impl<'a> Inquiry<'a> {
         while let Some(grid) = survey.first.as_ref().filter(|_| self.parser.form != Form::Words)
             && let Err(cell) = self.parser.parse(grid.column(self.wanted.position), survey.missing)
         {
-            self.give_up(grid.place(cell), survey)?;
+            self.give_up(self.parser.form, grid.place(cell), survey)?;
         }
         Ok(())
     }
 
     /// Moves on from a form that `cell` refused. Other forms that it refuses could get no further.
-    fn give_up(&mut self, cell: Placed, survey: &Survey) -> Result<(), ReadError> {
+    fn give_up(&mut self, refused: Form, cell: Placed, survey: &Survey) -> Result<(), ReadError> {
         let alone = || [Cell { row: 0, text: &cell.text }].into_iter();
-        self.others.retain(|&form| Parser { form, ..self.parser }.parse(alone(), survey.missing).is_ok());
+        self.others
+            .retain(|&form| form != refused && Parser { form, ..self.parser }.parse(alone(), survey.missing).is_ok());
+        self.refusals.push((refused, cell.clone()));
         let furthest = self.furthest.take().into_iter().fold(cell, Ord::max);
         if self.others.is_empty() && self.wanted.reading != Reading::Infer {
             let expected = if self.wanted.reading == Reading::Number { "a number" } else { "a date like the others" };
@@ -201,18 +239,30 @@ impl<'a> Inquiry<'a> {
         Ok(())
     }
 
+    /// Refuses a column that is in doubt, unless other readers' rows may yet settle it.
+    fn question(&mut self, cell: &Placed, problem: &str, survey: &Survey) -> Result<(), ReadError> {
+        if survey.context.options.accord.as_ref().is_none_or(|accord| accord.is_final()) {
+            return self.refuse(cell, problem, survey);
+        }
+        survey.context.testify(|testimony| testimony.has_doubts = true);
+        Ok(())
+    }
+
     /// Takes a form that no cell refused, unless the column is in doubt.
     fn accept(&mut self, survey: &Survey) -> Result<(), ReadError> {
         self.is_settled = true;
         let doubt = match (self.parser.form, &self.findings.census) {
             (Form::Instants { .. }, _) if survey.context.options.day_first.is_none() => {
                 let problem = "may have its day or its month first: give --day-first or --month-first";
-                self.findings.signs.doubt().map(|cell| (cell.clone(), problem.into()))
+                let other = "may have its year first: write years with four digits, or give --day-first";
+                let (signs, own) =
+                    (&self.findings.signs, |problem: &str, cell: &Placed| (cell.clone(), problem.into()));
+                signs.may_be_year_first().map(|cell| own(other, cell)).or(signs.doubt().map(|cell| own(problem, cell)))
             }
             (_, Some(census)) if self.wanted.required => census.flaw(self.furthest.as_ref()),
             _ => None,
         };
-        doubt.map_or(Ok(()), |(cell, problem): (_, String)| self.refuse(&cell, &problem, survey))
+        doubt.map_or(Ok(()), |(cell, problem): (_, String)| self.question(&cell, &problem, survey))
     }
 
     /// Gives a column such as `1.234`, which reads with either decimal mark, the mark that the other columns show.
@@ -224,7 +274,7 @@ impl<'a> Inquiry<'a> {
             Some(Mark::Comma) => (self.parser.form, self.findings.kept) = (Form::Numbers(Mark::Comma), Vec::new()),
             None => {
                 let problem = "may have a decimal mark or a thousands mark: give --decimal . or --decimal ,";
-                self.refuse(&cell, problem, survey)?;
+                self.question(&cell, problem, survey)?;
             }
         }
         Ok(())
