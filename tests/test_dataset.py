@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse
 from sklearn.model_selection import GridSearchCV
@@ -53,6 +54,26 @@ def test_a_search_over_parameters_bins_once():
     assert packed.best_score_ == pytest.approx(plain.best_score_, abs=0.03)
     exact = lp.cv(lp.Dataset(X, keep=range(4)), y, n_folds=2, **FEW)
     np.testing.assert_array_equal(exact.predictions, lp.cv(X, y, n_folds=2, **FEW).predictions)
+
+
+def test_a_search_takes_its_labels_from_the_dataset():
+    frame = loans()
+    data, search = lp.Dataset(frame), GridSearchCV(lp.Classifier(**FEW), {"max_leaves": [4, 8]}, cv=2)
+    assert "default" in data
+    assert np.asarray(data["default"]).tolist() == frame["default"].tolist()
+    scores = [search.fit(data.drop("default"), y).best_score_ for y in (data["default"], frame["default"])]
+    assert scores[0] == scores[1]
+    with pytest.raises(TypeError, match="exact or kept"):
+        np.asarray(lp.Dataset(numbers()[0]).drop([1, 2, 3]))
+
+
+def test_a_frames_numbers_are_packed_as_categories_if_they_are_named():
+    X, y = numbers()
+    frame = pd.DataFrame({"code": (X[:, 0] * 9).round(), "y": y})
+    packed = lp.train(lp.Dataset(frame, keep="y", categorical_features="code"), "y", **FEW)
+    plain = lp.train(frame, "y", categorical_features=["code"], **FEW)
+    np.testing.assert_array_equal(packed.predict(frame), plain.predict(frame))
+    assert not np.array_equal(packed.predict(frame), lp.train(frame, "y", **FEW).predict(frame))
 
 
 def test_chosen_rows_and_columns_survive_saving_and_pickling(tmp_path):

@@ -1,8 +1,11 @@
 """Every export, run by the program that it is for."""
 
 import json
+import runpy
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from functools import cache
 
 import lightgbm as lgb
@@ -202,3 +205,18 @@ def test_the_command_line_writes_the_same_and_spares_its_input(tmp_path):
     assert (tmp_path / "m.SQL").read_bytes() == (tmp_path / "expected.sql").read_bytes()
     assert b"this is an input" in export("m.txt", "-o", "m.txt").stderr
     assert export("m.txt", "-o", "m.bin").returncode == 2
+
+
+@pytest.mark.parametrize("form", ["sql", "py"])
+def test_booleans_may_be_the_words_that_a_csv_file_has(form, tmp_path):
+    model = lp.Regressor(n_estimators=3).fit({"flag": [True, False, None] * 30}, [9, 0, 4] * 30)
+    path, words = tmp_path / f"model.{form}", ["true", "False", "NA"]
+    model.export(path)
+    if form == "py":
+        found = [runpy.run_path(path)["predict"]([word]) for word in words]
+    else:
+        rows = " UNION ALL ".join(f"SELECT '{word}' AS flag" for word in words)
+        with closing(sqlite3.connect(":memory:")) as database:
+            database.execute(f"CREATE TABLE input AS {rows}")
+            found = [row[-1] for row in database.execute(path.read_text())]
+    np.testing.assert_allclose(found, model.predict({"flag": [True, False, None]}))

@@ -154,6 +154,27 @@ def test_absent_entries_are_missing_to_xgboost_and_zero_to_lightgbm(layout):
     assert_predicts(imported(booster), rows, booster.predict(rows))
 
 
+@pytest.mark.parametrize(
+    ("labels", "params"),
+    [
+        (SIGNAL, {"num_parallel_tree": 3, "subsample": 0.6}),
+        (BINARY, {"objective": "multi:softprob", "num_class": 2}),
+    ],
+)
+def test_a_limit_on_rounds_counts_the_makers(labels, params):
+    booster = xgboost(X, labels, **params)
+    model, expected = imported(booster), booster.inplace_predict(X, iteration_range=(0, 2))
+    found = model.predict(X, rounds=2) if labels is SIGNAL else model.predict_proba(X, rounds=2)
+    np.testing.assert_allclose(found, expected, rtol=1e-5, atol=1e-6)
+    margins = found if labels is SIGNAL else model.decision_function(X, rounds=2)
+    np.testing.assert_allclose(model.contributions(X, rounds=2).sum(axis=1), margins)
+
+
+def test_a_random_forest_is_one_round():
+    booster = lightgbm(X, SIGNAL, boosting="rf", bagging_fraction=0.6, bagging_freq=1)
+    np.testing.assert_allclose(imported(booster).predict(X, rounds=1), booster.predict(X))
+
+
 def test_rows_reach_the_same_leaves():
     first, second = xgboost(FRAME, EFFECT), lightgbm(FRAME, EFFECT)
     leaves = first.predict(xgb.DMatrix(FRAME, enable_categorical=True), pred_leaf=True)

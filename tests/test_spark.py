@@ -188,7 +188,7 @@ def test_too_few_slots_are_refused_before_any_job(spark, frame):
 
 
 def test_faults_in_the_rows_are_named(spark, frame):
-    with pytest.raises(lp.DataError, match="no column 'features': set featuresCol"):
+    with pytest.raises(lp.DataError, match="no column 'features': add it, or set featuresCol"):
         Classifier().fit(frame)
     with pytest.raises(lp.DataError, match="the label, 'label', is among the features"):
         Classifier(featuresCol=["x", "label"]).fit(frame)
@@ -204,12 +204,25 @@ def running_tasks(spark):
     return sum(each.numRunningTasks() for each in spark._jsc.sc().statusTracker().getExecutorInfos())
 
 
-def test_a_cancelled_job_is_not_submitted_again_and_its_checkpoint_goes_on(spark, frame, table, tmp_path):
+def listening():
+    return [each for each in psutil.net_connections("tcp") if each.status == psutil.CONN_LISTEN]
+
+
+def test_a_cancelled_job_is_not_submitted_again_and_its_checkpoint_goes_on(spark, frame, table, tmp_path, monkeypatch):
+    ports, start = set(), _training._Crew._start
+
+    def noting_ports(crew):
+        addresses = start(crew)
+        ports.update(int(address.rpartition(":")[2]) for address in addresses)
+        return addresses
+
     def cancel(heard):
         if heard.number == 2:
             spark.sparkContext.cancelAllJobs()
-            wait_until(lambda: running_tasks(spark) == 0)
+            # A task's process outlives it by seconds, in which it could finish the fit.
+            wait_until(lambda: all(each.laddr.port not in ports for each in listening()))
 
+    monkeypatch.setattr(_training._Crew, "_start", noting_ports)
     rounds = []
     settings = {"featuresCol": PLAIN, "n_estimators": 6, "checkpoint": tmp_path}
     with pytest.raises(lp.WorkerError, match="Spark job was cancelled"):

@@ -26,7 +26,9 @@ def assert_like_dense(sparse, dense, y):
     return model
 
 
-@pytest.mark.parametrize("form", ["csr_matrix", "csc_matrix", "csr_array", "csc_array", "coo_array", "lil_matrix"])
+@pytest.mark.parametrize(
+    "form", ["csr_matrix", "csc_matrix", "csr_array", "csc_array", "coo_array", "lil_matrix", "dok_array"]
+)
 @pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int64, np.uint8, bool])
 def test_every_format_and_type(form, dtype):
     X, y = example(dtype)
@@ -83,3 +85,18 @@ def test_a_damaged_or_misshapen_matrix_is_an_error():
     damaged.indices[damaged.indptr[3]] = 9
     with pytest.raises(lp.DataError, match=r"row 3 .* not below 9"):
         model.predict(damaged)
+
+
+def test_arrays_that_came_over_a_network_need_not_be_aligned():
+    X, y = example(np.float64)
+    matrix = sp.csr_array(X)
+    for name in ("data", "indices", "indptr"):
+        array = getattr(matrix, name)
+        setattr(matrix, name, np.frombuffer(b" " + array.tobytes(), array.dtype, offset=1))
+    assert not matrix.indices.flags.aligned
+    assert_like_dense(matrix, X, y)
+
+
+def test_empty_columns_count_towards_the_limit_on_memory():
+    with pytest.raises(lp.ParameterError, match=r"needs \d+ MB"):
+        lp.Regressor(memory_limit="60MB", **PARAMS).fit(sp.eye_array(4, 100_000), np.arange(4.0))

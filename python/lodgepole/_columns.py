@@ -90,7 +90,7 @@ def compressed(
 ) -> _native.Sparse | None:
     """Compressed rows or columns that have `across` cells each, unless their indices must be sorted and summed."""
     width = np.int32 if indices.dtype == np.int32 and len(indices) < 2**31 else np.int64
-    starts, indices = np.ascontiguousarray(starts, width), np.ascontiguousarray(indices, width)
+    starts, indices = np.require(starts, width, ("C", "A")), np.require(indices, width, ("C", "A"))
     return _native.Sparse.compressed(by_rows, across, starts, indices, from_array(cells, label)[0], fill)
 
 

@@ -7,6 +7,7 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lodgepole import _native, _tables
 from lodgepole._errors import DataError
@@ -35,7 +36,7 @@ class Dataset:
     keep : columns whose exact numbers are stored, by name, pattern or position
         A column with more values than bins must be kept to be a target or play any other role.
     exclude : names of columns to leave out, or patterns with `*` and `?`
-    categorical_features : columns that are kept too and, in a text file, read as text
+    categorical_features : columns that are kept too, as categories
     max_bin : the most bins for a column of numbers, in every model trained on the dataset; 255 if unset
     memory_limit, n_jobs : as in training
     """
@@ -119,6 +120,21 @@ class Dataset:
         chosen._columns = _native.take_rows(self._columns, rows)
         chosen._rows = rows if self._rows is None else self._rows[rows]
         return chosen
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.column_names
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        """The values of one column, which scikit-learn needs of a target."""
+        found = self._columns[0].cells() if len(self._columns) == 1 else None
+        if found is None:
+            raise TypeError("a Dataset is an array only if it is one column of text, or of exact or kept numbers")
+        cells, is_boolean, levels = np.array(found[0]), *found[1:]
+        if levels is not None:
+            cells = np.array([*levels, None], object)[np.nan_to_num(cells, nan=-1).astype(int)]
+        elif is_boolean and not np.isnan(cells).any():
+            cells = cells.astype(bool)
+        return np.asarray(cells, dtype)
 
     def _find(self, columns: Columns) -> list[int]:
         known: dict[str | int | None, int] = {name: at for at, name in enumerate(self.column_names)}

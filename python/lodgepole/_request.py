@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from lodgepole import _native, _tables
+from lodgepole._columns import is_from
 from lodgepole._errors import DataWarning, ParameterError
 from lodgepole._estimator import Estimator, native_model
 from lodgepole._job import Job
@@ -41,6 +42,11 @@ class Request:
 
     def __post_init__(self) -> None:
         _native.check_names(list(self.params))
+        if not isinstance(self.target, str | list | tuple) and not is_from(self.target, "pandas", "Index"):
+            raise ParameterError(
+                f"target takes a column's name, not {type(self.target).__name__}: "
+                "to give the labels themselves, use an estimator's fit(X, y)"
+            )
         self._targets, self._init = _listed(self.target), native_model(self.init_model)
         self._roles = (self.weight, self.offset, self.query, self.fold, self.group, self.time)
         for_reading = ("n_jobs", "categorical_features", "max_bin", "memory_limit")

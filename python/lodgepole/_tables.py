@@ -70,7 +70,8 @@ def _check_shape(data: Data, shape: tuple[int, ...]) -> None:
     if len(shape) != 2:
         raise DataError(
             f"X, of type {type(data).__name__}, has the shape {shape} and not rows and columns. "
-            "Reshape your data: X.reshape(-1, 1) is one column, and X.reshape(1, -1) is one row"
+            "Reshape your data: for an array, X.reshape(-1, 1) is one column and X.reshape(1, -1) is one row; "
+            "give named cells as a dict for one row, or as a DataFrame"
         )
     if shape[1] == 0:
         raise DataError(f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
@@ -112,6 +113,9 @@ def _frame(data: Data, select: Select) -> list[Column] | None:
     if is_from(data, "polars", "DataFrame"):
         chosen = select(data.columns)
         return from_polars(data if len(chosen) == data.width else data[:, chosen])
+    # Before mappings, as one of SciPy's formats is a dict.
+    if is_sparse(data):
+        return sparse(data).columns()
     if isinstance(data, Mapping):
         return _named(
             [str(name) for name in data], [[each] if is_cell(each) else each for each in data.values()], select
@@ -120,8 +124,6 @@ def _frame(data: Data, select: Select) -> list[Column] | None:
         return _native.from_arrow(data.__arrow_c_stream__(), select)
     if fields := getattr(getattr(data, "dtype", None), "names", None):
         return _named(list(fields), [data[name] for name in fields], select)
-    if is_sparse(data):
-        return sparse(data).columns()
     if is_from(data, "polars", "LazyFrame"):
         raise DataTypeError("a LazyFrame has no rows yet: call .collect() first")
     return None

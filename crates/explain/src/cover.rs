@@ -25,7 +25,7 @@ pub(crate) fn means(tree: &Tree, shares: impl Fn(&Split) -> [f64; 2]) -> Vec<f64
 /// The trees that add to one margin in the first `rounds`, each with its booster's weight.
 pub(crate) fn trees_of(model: &Model, margin: usize, rounds: Option<usize>) -> impl Iterator<Item = (f64, &Tree)> {
     model.boosters.iter().flat_map(move |Booster { weight, trees, .. }| {
-        let trees = trees.iter().skip(margin).step_by(model.outputs());
-        trees.take(rounds.unwrap_or(usize::MAX)).map(|tree| (*weight, tree))
+        let trees = trees.iter().take(model.trees_within(rounds)).skip(margin).step_by(model.outputs());
+        trees.map(|tree| (*weight, tree))
     })
 }

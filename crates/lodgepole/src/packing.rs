@@ -7,7 +7,7 @@ use lodgepole_pack::{PackError, PackOptions, Share, Source, Visit, alone, is_pac
 use lodgepole_read::{Batches, ReadError, ReadOptions, files_of, matches};
 
 use crate::params::ColumnRef;
-use crate::{Column, Interrupt, Params, Table, open, reading};
+use crate::{Column, Interrupt, Kind, Params, Table, open, reading};
 
 /// Why a path cannot be opened or packed.
 #[derive(Debug, thiserror::Error)]
@@ -102,6 +102,9 @@ fn pack<S: Source<Error: Into<OpenError>>>(
     out: &mut dyn Write,
 ) -> Result<(), OpenError> {
     let names: Vec<_> = source.outline().iter().map(|column| column.name.as_deref()).collect();
+    if names.is_empty() {
+        return Err(PackError::NoColumns.into());
+    }
     let earlier = source.outline().iter().find_map(|column| column.values.packed_max_bin());
     let max_bin = params.max_bin.or(earlier.map(|max_bin| max_bin as u64));
     let mut plan = options(&Params { max_bin, ..params.clone() });
@@ -127,7 +130,19 @@ pub fn pack_table(
     interrupt: &Interrupt,
     out: &mut dyn Write,
 ) -> Result<(), OpenError> {
-    pack(&Share::whole(table), keep, params, interrupt, out)
+    let mut columns = table.columns().to_vec();
+    for (at, column) in columns.iter_mut().enumerate() {
+        let is_named = |given: &ColumnRef| match given {
+            ColumnRef::Name(name) => column.name.as_ref() == Some(name),
+            ColumnRef::Position(position) => *position == at,
+        };
+        if matches!(column.kind, Kind::Number | Kind::Boolean)
+            && params.categorical_features.iter().flatten().any(is_named)
+        {
+            column.kind = Kind::Code;
+        }
+    }
+    pack(&Share::whole(&Table::new(columns).map_err(ReadError::from)?), keep, params, interrupt, out)
 }
 
 /// Like [`pack_table`], for anything that [`open`] takes. It holds only a batch of rows at a time.

@@ -101,6 +101,12 @@ pub struct Model {
 }
 
 impl Model {
+    /// The most trees that a booster has in its first rounds, or in all.
+    pub fn trees_within(&self, rounds: Option<usize>) -> usize {
+        let round_size = self.schema.origin.as_ref().map_or(1, |origin| origin.round_size as usize);
+        rounds.map_or(usize::MAX, |rounds| rounds.saturating_mul(round_size).saturating_mul(self.outputs()))
+    }
+
     /// How many margins a row has.
     pub fn outputs(&self) -> usize {
         self.boosters.first().map_or(0, |booster| booster.base.len())

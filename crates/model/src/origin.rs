@@ -72,6 +72,8 @@ pub struct Origin {
     pub maker: Maker,
     /// One for each category column, in their order.
     pub codings: Vec<Coding>,
+    /// How many trees for each margin make one of the maker's rounds. A random forest is one round.
+    pub round_size: u32,
 }
 
 impl Origin {

@@ -35,6 +35,8 @@ pub enum PackError {
     Binned(String),
     #[error("the table changed while it was being packed: pack it again once it is complete")]
     Changed,
+    #[error("no column is left to pack: exclude fewer")]
+    NoColumns,
     #[error("cannot {action} the packed file: {source}")]
     Io { action: &'static str, source: io::Error },
     #[error("{}: {error}", path.display())]

@@ -7,6 +7,9 @@ use pyo3::prelude::*;
 
 use crate::error::Raise;
 
+/// Each row's cell, whether those are booleans, and the levels if they are text.
+type Cells<'a> = (Vec<f64>, bool, Option<&'a [String]>);
+
 /// A column, which keeps its source alive.
 #[pyclass(frozen, from_py_object, name = "Column", module = "lodgepole._native")]
 #[derive(Clone)]
@@ -29,6 +32,14 @@ impl PyColumn {
     #[getter]
     fn is_text(&self) -> bool {
         matches!(self.0.kind, Kind::Text(_))
+    }
+
+    /// The values, unless they are bins or dates.
+    fn cells(&self) -> Option<Cells<'_>> {
+        let levels = if let Kind::Text(levels) = &self.0.kind { Some(&levels[..]) } else { None };
+        let is_exact = self.0.values.stored_bins().is_none_or(|bins| bins.is_exact());
+        (is_exact && !matches!(self.0.kind, Kind::Instant { .. }))
+            .then(|| (self.0.to_vec(), self.0.kind == Kind::Boolean, levels))
     }
 
     /// The same cells under another name.

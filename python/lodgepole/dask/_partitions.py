@@ -38,7 +38,7 @@ def by_rows(name: str, data: Data) -> Data:
     if not isinstance(data, da.Array):
         raise DataTypeError(
             f"{name} is a {type(data).__name__}, not a Dask DataFrame, Series or array: "
-            "convert it with dask.dataframe.from_pandas or dask.array.from_array"
+            "convert it, in eval_set too, with dask.dataframe.from_pandas or dask.array.from_array"
         )
     if data.ndim not in ((2,) if name == "X" else (1, 2)):
         raise DataError(

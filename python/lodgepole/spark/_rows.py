@@ -27,7 +27,7 @@ _TAG, _BLOCK_BITS = "tag", 16
 def _column(frame: DataFrame, name: str, param: str) -> Column:
     """The column of exactly this name, even one with dots in it."""
     if name not in frame.columns:
-        raise DataError(f"there is no column {name!r}: set {param} to one of the frame's, {frame.columns[:20]}")
+        raise DataError(f"there is no column {name!r}: add it, or set {param} to one of {frame.columns[:20]}")
     return functions.col("`" + name.replace("`", "``") + "`")
 
 

@@ -34,6 +34,8 @@ pub(super) struct Draft {
     pub base: Vec<f64>,
     /// Round by round, one for each margin.
     pub trees: Vec<Tree>,
+    /// See [`Origin::round_size`].
+    pub round_size: usize,
     pub allowance: Allowance,
 }
 
@@ -49,8 +51,9 @@ impl Draft {
         let mut inputs: Vec<_> = self.names.into_iter().map(|name| Input { name, kind: InputKind::Number }).collect();
         let codings = categories::resolve(maker, self.categories, &mut inputs, &mut self.trees, &mut self.allowance)?;
         let parameters = [("imported_from", maker.name().to_owned()), ("imported_objective", self.objective)];
+        let round_size = self.round_size.clamp(1, u32::MAX as usize) as u32;
         let model = Model {
-            schema: Schema { inputs, origin: Some(Origin { maker, codings }) },
+            schema: Schema { inputs, origin: Some(Origin { maker, codings, round_size }) },
             derived: Vec::new(),
             targets,
             objective,
@@ -70,6 +73,7 @@ impl Draft {
     fn merge_two_classes(&mut self) {
         self.base = vec![self.base[1] - self.base[0]];
         self.trees.iter_mut().step_by(2).flat_map(|tree| &mut tree.nodes).for_each(|node| node.value = -node.value);
+        self.round_size = self.round_size.saturating_mul(2);
         self.outcome = Outcome::Binary;
     }
 

@@ -18,13 +18,16 @@ const MOST_CLASSES_SHOWN: usize = 30;
 pub struct Eval {
     /// The model file
     model: PathBuf,
-    /// A CSV or Parquet file, or - for standard input
+    /// A file, folder or pattern, or - for standard input
     data: PathBuf,
     #[command(flatten)]
     roles: RoleFlags,
     /// The metrics to print, instead of those that fit the task; may repeat
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     metric: Vec<String>,
+    /// Leave out rows whose target is missing, which are otherwise an error
+    #[arg(long)]
+    drop_missing_target: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -56,7 +59,8 @@ impl Eval {
         let model = predictor.model();
         let roles = self.roles.of(model, &self.model)?;
         let table = open(&self.data, &Expected::by_model(model).options(&roles, &self.reading))?;
-        let examples = input::divide(table, &roles, &self.data)?;
+        let examples =
+            input::labelled(input::divide(table, &roles, &self.data)?, self.drop_missing_target, &self.data)?;
         let evaluation = evaluate(&predictor, &examples, &self.metric, &PredictOptions::default());
         let evaluation = evaluation.map_err(|error| Failure::learner(&self.data, error))?;
         levels::warn_of_unknown(model, &examples.features, &self.data);

@@ -63,11 +63,15 @@ fn missing(column: &ColumnSummary) -> String {
 
 /// What a bin holds, counting from the first that is not for missing cells.
 fn contents(column: &ColumnSummary, bin: usize) -> String {
+    let shown = |value: &f64| match column.kind {
+        Kind::Instant { .. } => crate::explain::instant(*value, "%Y-%m-%d %H:%M:%S"),
+        _ => value.to_string(),
+    };
     match (&column.kind, &column.numbers, column.edges.get(bin), column.edges.last()) {
         (Kind::Text(levels), ..) => levels[bin].clone(),
-        (_, Some(numbers), ..) => numbers[bin].to_string(),
-        (.., Some(edge), _) => format!("up to {edge}"),
-        (.., Some(last)) => format!("above {last}"),
+        (_, Some(numbers), ..) => shown(&numbers[bin]),
+        (.., Some(edge), _) => format!("up to {}", shown(edge)),
+        (.., Some(last)) => format!("above {}", shown(last)),
         (.., None) => "any value".into(),
     }
 }

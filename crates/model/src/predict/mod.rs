@@ -179,7 +179,7 @@ impl Predictor {
 
     /// Of a booster's trees, those in the rounds that were asked for.
     fn in_rounds<'t, T>(&self, trees: &'t [T], rounds: Option<usize>) -> &'t [T] {
-        &trees[..rounds.map_or(usize::MAX, |rounds| rounds.saturating_mul(self.model.outputs())).min(trees.len())]
+        &trees[..self.model.trees_within(rounds).min(trees.len())]
     }
 
     /// The first flat node of every booster's trees in those rounds.

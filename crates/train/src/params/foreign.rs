@@ -20,7 +20,7 @@ const ELSEWHERE: &[(&str, &[&str])] = &[
     ("colsample_bynode", &["feature_fraction_bynode", "colsample_bylevel", "rsm", "max_features"]),
     ("monotone_constraints", &["monotonic_cst"]),
     ("interaction_constraints", &["interaction_cst"]),
-    ("categorical_features", &["cat_features", "categorical_feature", "enable_categorical"]),
+    ("categorical_features", &["cat_features", "categorical_feature", "enable_categorical", "feature_types"]),
     ("class_weight", &["scale_pos_weight", "is_unbalance", "class_weights", "auto_class_weights"]),
     ("quantiles", &["quantile", "quantile_alpha"]),
     ("huber_delta", &["huber_slope"]),
@@ -36,6 +36,8 @@ pub(super) fn unknown(name: &str, ours: &[&'static str]) -> ParamError {
     let distances = ours.iter().map(|&known| (strsim::damerau_levenshtein(name, known), known));
     let near = distances.min().filter(|(distance, _)| *distance <= name.len() / 3).map(|(_, known)| known);
     let advice = match foreign.or(near) {
+        // It is a penalty to XGBoost, and part of two objectives to LightGBM.
+        Some(known) if name == "alpha" => format!("use {known}, or else quantiles or huber_delta"),
         Some(known) => format!("use {known}"),
         None => format!("the parameters are {}", ours.join(", ")),
     };

@@ -10,6 +10,8 @@ use crate::grow::Shape;
 
 /// Threads' stacks and buffers, the trees, and the allocator's slack.
 const FIXED: u64 = 32 << 20;
+/// What describes a column to the reader, the schema and the planner, even if it has no cells.
+const COLUMN: u64 = 640;
 /// A larger cache of histograms saves too little time to be worth its room.
 const MOST_CACHE: u64 = 1 << 30;
 /// A node with histograms of this size has panels enough for the threads to share, which saves a cache for each.
@@ -67,15 +69,23 @@ fn require(needed: u64, limit: u64) -> Result<()> {
     let (megabytes, limit_text) = (needed.div_ceil(1_000_000), ByteSize(limit).display().si());
     let problem = format!(
         "allows {limit_text}, but this job needs {megabytes} MB for what cannot be kept on disk: raise it, or use \
-         fewer rows, folds or classes"
+         fewer rows, columns, folds or classes"
     );
     if needed > limit { Err(unusable("memory_limit", problem)) } else { Ok(()) }
 }
 
 impl Budget {
     /// The budget before the table is binned, unless the job cannot fit.
-    pub(crate) fn new(limit: u64, rows: usize, each: RowBytes, trees: usize, context: Context) -> Result<Self> {
-        let needs = |trees: u64| FIXED + rows as u64 * (each.kept + each.passing.max(trees * each.growing));
+    pub(crate) fn new(
+        limit: u64,
+        [rows, columns]: [usize; 2],
+        each: RowBytes,
+        trees: usize,
+        context: Context,
+    ) -> Result<Self> {
+        let needs = |trees: u64| {
+            FIXED + COLUMN * columns as u64 + rows as u64 * (each.kept + each.passing.max(trees * each.growing))
+        };
         require(needs(1), limit)?;
         let trees = trees.min(context.team.threads()) as u64;
         let side_by_side = needs(trees) <= limit / 2;

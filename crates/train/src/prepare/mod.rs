@@ -222,7 +222,13 @@ impl<'a> Prepared<'a> {
         let truths = truth.targets + usize::from(truth.weights.is_some()) + examples.offsets.len();
         let row_bytes = RowBytes::new(extent, settings.shapes.len(), truths, level_tables);
         let trees = extent.folds * settings.shapes.len() * extent.outputs;
-        let mut budget = Budget::new(job.params.memory(), shard.rows(), row_bytes, trees, context)?;
+        let mut budget = Budget::new(
+            job.params.memory(),
+            [shard.rows(), examples.features.columns().len()],
+            row_bytes,
+            trees,
+            context,
+        )?;
         let (store, rules) = (Store::new(budget.cells), &settings.shapes[settings.shapes.len() - 1]);
         let costs = Costs::new(&workload, shard.rows(), rules.colsample_bytree);
         let storage = Storage { costs, strategy: seat.strategy, least_rows: rules.min_child_samples, store: &store };

@@ -2,7 +2,10 @@
 
 /// A cell as a double. DuckDB orders NaN above every number, where a model takes it as missing.
 pub(super) fn number(cell: &str) -> String {
-    format!("CASE WHEN CAST({cell} AS TEXT) NOT IN ('', 'nan', '-nan', 'NaN') THEN CAST({cell} AS DOUBLE) END")
+    // SQLite casts any word to 0, and keeps a CSV file's booleans as words.
+    let missing = ["", "nan", "-nan", "na", "n/a", "null"].map(|word| format!("WHEN '{word}' THEN NULL")).join(" ");
+    let words = format!("WHEN 'true' THEN 1 WHEN 'false' THEN 0 {missing}");
+    format!("CASE lower(CAST({cell} AS TEXT)) {words} ELSE CAST({cell} AS DOUBLE) END")
 }
 
 /// The seconds since 1970 in a cell's text. The engines share no date function, but both print dates as ISO 8601.

@@ -77,6 +77,7 @@ pub(super) fn read(bytes: &[u8]) -> Imported<Draft> {
         objective: header.words("objective").next().unwrap_or("custom").to_owned(),
         base: vec![0.0; margins],
         trees,
+        round_size: if header.get("average_output").is_some() { count / margins.max(1) } else { 1 },
         allowance,
     })
 }

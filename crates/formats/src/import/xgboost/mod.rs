@@ -41,6 +41,7 @@ pub(super) fn read(bytes: &[u8]) -> Imported<Draft> {
         objective: learner.objective.name.clone(),
         base,
         trees: rounds(model, drops, margins, kept, &mut allowance)?,
+        round_size: forest(model)?,
         allowance,
     })
 }
@@ -96,7 +97,12 @@ fn level_names(Encoding { offsets, values }: &Encoding, version: [u32; 2]) -> Op
     offsets.windows(2).map(|ends| String::from_utf8(bytes.get(ends[0]..ends[1])?.to_vec()).ok()).collect()
 }
 
-/// The trees up to the `best` iteration, with one for each margin in turn. A forest's iteration is several rounds.
+/// The trees that each iteration grew for each margin.
+fn forest(model: &Trees) -> Imported<usize> {
+    model.gbtree_model_param.num_parallel_tree.as_deref().map_or(Ok(1), count)
+}
+
+/// The trees up to the `best` iteration, with one for each margin in turn.
 fn rounds(
     model: &Trees,
     drops: &[f32],
@@ -118,7 +124,7 @@ fn rounds(
     if by_margin.iter().any(|trees| trees.len() != grown) {
         return Err("its outputs have different numbers of trees, so the file is damaged".into());
     }
-    let forest = model.gbtree_model_param.num_parallel_tree.as_deref().map_or(Ok(1), count)?;
+    let forest = forest(model)?;
     let kept = best.map_or(grown, |best| best.saturating_add(1).saturating_mul(forest).min(grown));
     let mut by_margin: Vec<_> = by_margin.into_iter().map(Vec::into_iter).collect();
     Ok((0..kept * margins).filter_map(|at| by_margin[at % margins].next()).collect())

@@ -146,7 +146,13 @@ impl Predict {
     }
 
     fn format(&self, destination: &Destination) -> Result<Format> {
-        let ends_in = |ending| self.output.extension().is_some_and(|own| own.eq_ignore_ascii_case(ending));
+        let ends_in = |ending: &str| self.output.extension().is_some_and(|own| own.eq_ignore_ascii_case(ending));
+        let others =
+            ["gz", "zst", "bz2", "xz", "zip", "xls", "xlsx", "json", "jsonl", "tsv", "feather", "arrow", "lpd"];
+        if let Some(ending) = others.into_iter().find(|ending| self.format.is_none() && ends_in(ending)) {
+            let advice = "end its name in .csv or .parquet, or give --format";
+            return Err(Failure::Usage(format!("predictions are not written as .{ending}: {advice}")));
+        }
         let format =
             self.format.unwrap_or(if ends_in("parquet") || ends_in("pq") { Format::Parquet } else { Format::Csv });
         if format == Format::Parquet && destination.is_terminal() {
