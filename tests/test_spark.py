@@ -200,12 +200,8 @@ def test_faults_in_the_rows_are_named(spark, frame):
     assert spark.sparkContext.statusTracker().getActiveJobsIds() == []
 
 
-def running_tasks(spark):
-    return sum(each.numRunningTasks() for each in spark._jsc.sc().statusTracker().getExecutorInfos())
-
-
-def listening():
-    return [each for each in psutil.net_connections("tcp") if each.status == psutil.CONN_LISTEN]
+def open_ports():
+    return {each.laddr.port for each in psutil.net_connections("tcp") if each.status == psutil.CONN_LISTEN}
 
 
 def test_a_cancelled_job_is_not_submitted_again_and_its_checkpoint_goes_on(spark, frame, table, tmp_path, monkeypatch):
@@ -220,7 +216,7 @@ def test_a_cancelled_job_is_not_submitted_again_and_its_checkpoint_goes_on(spark
         if heard.number == 2:
             spark.sparkContext.cancelAllJobs()
             # A task's process outlives it by seconds, in which it could finish the fit.
-            wait_until(lambda: all(each.laddr.port not in ports for each in listening()))
+            wait_until(lambda: ports.isdisjoint(open_ports()))
 
     monkeypatch.setattr(_training._Crew, "_start", noting_ports)
     rounds = []

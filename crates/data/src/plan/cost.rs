@@ -13,7 +13,7 @@ const EXCEPTION_ROW: f64 = 11.0;
 /// One exception.
 const EXCEPTION: f64 = 1.4;
 /// A co-coded row over a dense one with as many lanes. Its codes are uneven, so adds queue for the commonest.
-const COCODED: f64 = 1.2;
+const COCODED: f64 = 1.3;
 /// Spreading one co-code's sum over its features' bins.
 const SPREAD: f64 = 14.0;
 /// Clearing, subtracting and searching one cell of a node's histogram and of its sibling's.
@@ -32,7 +32,7 @@ const ROW: f64 = 12.0;
 /// A workload's totals on one shard.
 #[derive(Clone, Copy, Debug)]
 pub struct Costs {
-    rows: f64,
+    pub(crate) rows: f64,
     /// The histograms that are built from rows.
     nodes: f64,
     /// The rows that are added to those, and that are partitioned.

@@ -16,8 +16,10 @@ use crate::{Codes, Encoding};
 const PLANNING_SHARE: f64 = 0.006;
 /// Features with fewer exceptions than this gain nothing from a lane, even a shared one.
 const LEAST_LANE_SHARE: f64 = 0.02;
-/// A feature with more exceptions than this takes more room than its lane would, so those beyond it count double.
+/// A feature with more exceptions than this takes more room than its lane would, so those beyond it count double
+/// unless the table is too small for room to matter.
 const MOST_EXCEPTIONS: f64 = 0.3;
+const SMALL_TABLE_CELLS: f64 = 8e6;
 /// A second copy of the table must save this share of the time.
 const LEAST_COPY_SAVING: f64 = 0.04;
 /// A panel of exceptions ends once its histogram has left the nearest caches, if its rows are long enough to pay for
@@ -143,7 +145,8 @@ fn exception_panels(features: &[Facts], mut chosen: Vec<usize>) -> Vec<Vec<usize
 fn candidate(features: &[Facts], groups: &[&Group], rest: &[usize], most_share: f64, costs: &Costs) -> (f64, Layout) {
     let (sparse, dense): (Vec<usize>, Vec<usize>) = rest.iter().partition(|&&at| features[at].share <= most_share);
     let exceptions = exception_panels(features, sparse);
-    let weight = |&at: &usize| features[at].share + (features[at].share - MOST_EXCEPTIONS).max(0.0);
+    let for_room = f64::from(costs.rows * features.len() as f64 > SMALL_TABLE_CELLS);
+    let weight = |&at: &usize| features[at].share + for_room * (features[at].share - MOST_EXCEPTIONS).max(0.0);
     let of_panel = |panel: &Vec<usize>| costs.exceptions(panel.len(), panel.iter().map(weight).sum());
     let (members, codes) = groups.iter().fold((0, 0), |all, group| (all.0 + group.members.len(), all.1 + group.codes));
     let cycles = costs.dense(dense.len()) + costs.cocoded(groups.len(), members, codes);
