@@ -15,7 +15,7 @@ const EXCEPTION: f64 = 1.4;
 /// A co-coded row over a dense one with as many lanes. Its codes are uneven, so adds queue for the commonest.
 const COCODED: f64 = 1.3;
 /// Spreading one co-code's sum over its features' bins.
-const SPREAD: f64 = 14.0;
+const SPREAD: f64 = 26.0;
 /// Clearing, subtracting and searching one cell of a node's histogram and of its sibling's.
 const SEARCH: f64 = 3.0;
 /// Handing a node's panel to a thread, and the like.
