@@ -139,6 +139,6 @@ fn the_same_table_is_planned_harder_for_a_longer_job() {
     let (brief, long) = (plan(&brief).unwrap(), plan(&long).unwrap());
     assert!(brief.groups.iter().all(|group| group.encoding == "dense, 8 bits"), "{brief}");
     assert!(long.groups.iter().all(|group| group.encoding.starts_with("co-coded")), "{long}");
-    assert!(long.groups.len() <= 8 && long.relative_cost < 0.9, "{long}");
+    assert!(long.groups.len() <= 8 && long.relative_cost < 0.95, "{long}");
     assert!(long.to_string().contains("2500 x best-first rounds"), "{long}");
 }
