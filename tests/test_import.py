@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from pathlib import Path
 
 import lightgbm as lgb
 import numpy as np
@@ -246,3 +247,11 @@ def test_older_xgboost_files_have_booleans_and_nan():
 def test_what_cannot_be_reproduced_is_refused_by_name(train, params, named):
     with pytest.raises(lp.ModelFileError, match=named):
         imported(train(X, BINARY, **params))
+
+
+def test_the_second_version_of_the_model_file_still_opens():
+    samples = Path(__file__).parents[1] / "crates/formats/tests/samples"
+    stored, fresh = lp.load(samples / "version-2.lpm"), lp.load(samples / "xgboost.json")
+    rows = np.random.default_rng(0).integers(0, 3, (50, fresh.n_features_in_))
+    np.testing.assert_array_equal(stored.contributions(rows), fresh.contributions(rows))
+    assert stored.contributions(rows).std(axis=0).any()
