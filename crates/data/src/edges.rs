@@ -3,7 +3,7 @@
 //! One pass over the rows, in batches of any size and shared among any participants, gathers two things: a sample
 //! chosen by a hash of the row number, and the distinct values of a column whose sample has few.
 
-use lodgepole_kernels::{Draw, Interrupt, Interrupted};
+use lodgepole_kernels::{Draw, Interrupt, Interrupted, math};
 use lodgepole_model::{Entries, Values};
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
@@ -86,16 +86,21 @@ impl Handled {
     fn new() -> Self {
         // Each slot starts with bits that belong in another, so that nothing matches it.
         let mut slots = Box::new([0; 1024]);
-        slots[Self::slot(0)] = 1;
+        slots[Self::slot(0.0)] = 1;
         Self(slots)
     }
 
-    fn slot(bits: u64) -> usize {
-        ((bits ^ bits >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 54) as usize
+    /// Small whole numbers, which are what most columns with few values hold, take neighbouring slots of their own.
+    fn slot(cell: f64) -> usize {
+        let whole = math::round(cell);
+        let fraction = cell - whole as f64;
+        let rest = fraction.to_bits() ^ fraction.to_bits() >> 32 ^ (whole >> 10) as u64;
+        (whole as usize).wrapping_add((rest.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 54) as usize) % 1024
     }
 
     fn is_new(&mut self, cell: f64) -> bool {
-        std::mem::replace(&mut self.0[Self::slot(cell.to_bits())], cell.to_bits()) != cell.to_bits()
+        let slot = &mut self.0[Self::slot(cell)];
+        std::mem::replace(slot, cell.to_bits()) != cell.to_bits()
     }
 }
 
@@ -157,7 +162,8 @@ impl EdgeFinder {
             Err(_) => {}
         }
         if !sample.is_whole_table && self.has_few(max_bin) {
-            self.add_seen(cells.iter().copied().chain((cells.len() < rows).then_some(*fill)), max_bin);
+            let changes = cells.chunk_by(|a, b| a == b).map(|run| run[0]);
+            self.add_seen(changes.chain((cells.len() < rows).then_some(*fill)), max_bin);
         }
     }
 

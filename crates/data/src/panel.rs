@@ -41,21 +41,28 @@ impl Panel {
         if self.strips.is_empty() { (0, 1) } else { (Strip::cell(&self.strips, lane, 0), SCAN_LANES) }
     }
 
-    /// Adds the words of some rows to a histogram's cells, which must start at zero. Lanes other than the `used`
-    /// ones, which ascend, may be left out.
+    /// Makes a histogram's cells the sums of the words of some rows. Lanes other than the `used` ones, which ascend,
+    /// may be left out.
     pub fn fill(&self, batch: Batch, used: &[usize], cells: &mut [i64], backend: Backend) {
         self.stored.fill(self, batch, used, cells, backend);
     }
 }
 
-impl<C: Code> Fill for CodeRows<C> {
+impl Fill for CodeRows<u8> {
     fn fill(&self, _: &Panel, batch: Batch, used: &[usize], cells: &mut [i64], backend: Backend) {
-        batch.iter().for_each(|&addends| self.accumulate(addends, used, cells, backend));
+        self.fill(batch, used, cells, backend);
+    }
+}
+
+impl Fill for CodeRows<u16> {
+    fn fill(&self, _: &Panel, batch: Batch, used: &[usize], cells: &mut [i64], _: Backend) {
+        self.fill(batch, used, cells);
     }
 }
 
 impl<C: Code> Fill for ExceptionRows<C> {
     fn fill(&self, panel: &Panel, batch: Batch, _: &[usize], cells: &mut [i64], backend: Backend) {
+        cells.fill(0);
         let total = batch.iter().map(|&addends| self.accumulate(addends, cells)).fold(0, i64::wrapping_add);
         Strip::settle(&panel.strips, &panel.commons, total, cells, backend);
     }
@@ -63,6 +70,7 @@ impl<C: Code> Fill for ExceptionRows<C> {
 
 impl Fill for Codes {
     fn fill(&self, panel: &Panel, batch: Batch, _: &[usize], cells: &mut [i64], _: Backend) {
+        cells.fill(0);
         let stride = panel.lane(0).1;
         for &Addends { first, rows, words, .. } in batch {
             with_reader!(self, first, code => for (at, &row) in rows.iter().enumerate() {
@@ -90,7 +98,8 @@ pub(crate) struct Cocoded {
 impl Fill for Cocoded {
     fn fill(&self, panel: &Panel, batch: Batch, _: &[usize], cells: &mut [i64], backend: Backend) {
         let (mut sums, mut occupied, mut count) = (vec![0; self.cells], vec![0; self.cells], 0);
-        batch.iter().for_each(|&addends| self.codes.accumulate(addends, &self.lanes, &mut sums, backend));
+        CodeRows::<u8>::fill(&self.codes, batch, &self.lanes, &mut sums, backend);
+        cells.fill(0);
         for (cell, &sum) in sums.iter().enumerate() {
             occupied[count] = cell as u16;
             count += usize::from(sum != 0);

@@ -75,13 +75,13 @@ impl<'a> Router<'a> {
             Holder::Column(codes) => codes,
             Holder::Lane(panel, lane) => {
                 let (codes, lanes) = panel.codes();
-                let codes = &codes[first * lanes + lane..];
-                return partition(rows, scratch, backend, |row| left[usize::from(codes[usize::from(row) * lanes])]);
+                let left = left.first_chunk().expect("a router has at least 256 codes");
+                return partition_bytes(rows, scratch, (&codes[first * lanes + lane..], lanes), left, backend);
             }
         };
         match (codes.encoding, left.try_into()) {
             (Encoding::Dense, Ok(left)) if codes.bits == 8 => {
-                partition_bytes(rows, scratch, &codes.values[block.rows.clone()], left, backend)
+                partition_bytes(rows, scratch, (&codes.values[block.rows.clone()], 1), left, backend)
             }
             (Encoding::Constant, _) => rows.len() * usize::from(left[codes.common as usize]),
             (Encoding::Exceptions, _) => {
@@ -90,7 +90,7 @@ impl<'a> Router<'a> {
                 with_values!(codes, value => for at in codes.places_in(&block.rows) {
                     parts[codes.place(at) - first] = u8::from(left[value(at) as usize] != usual);
                 });
-                partition_bytes(rows, scratch, &parts, &std::array::from_fn(|parts| usual != (parts > 0)), backend)
+                partition_bytes(rows, scratch, (&parts, 1), &std::array::from_fn(|parts| usual != (parts > 0)), backend)
             }
             _ => with_reader!(codes, first, code => partition(rows, scratch, backend, |row| left[code(row) as usize])),
         }

@@ -93,10 +93,15 @@ impl<C: Code> ExceptionRows<C> {
             let (row, word) = (usize::from(row), words[usize::from(row)]);
             total = total.wrapping_add(word);
             for run in &runs[starts[row] as usize..starts[row + 1] as usize] {
-                for place in run {
-                    // SAFETY: `new` found every place to be below `self.cells`, and `cells` has as many.
-                    let cell = unsafe { cells.get_unchecked_mut(place.bin()) };
-                    *cell = cell.wrapping_add(word);
+                // The loop is bound by loads and stores, so it loads eight bytes of places at once.
+                let (bits, run) = (8 * size_of::<C>(), bytemuck::cast_slice::<C, [u8; 8]>(run));
+                for places in run.iter().map(|&bytes| u64::from_ne_bytes(bytes)) {
+                    for at in 0..64 / bits {
+                        // SAFETY: `new` found every place to be below `self.cells`, and `cells` has as many.
+                        let cell =
+                            unsafe { cells.get_unchecked_mut(C::truncate((places >> (at * bits)) as u32).bin()) };
+                        *cell = cell.wrapping_add(word);
+                    }
                 }
             }
         }

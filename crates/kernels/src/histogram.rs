@@ -20,9 +20,12 @@ pub struct Histogram {
 }
 
 impl Histogram {
-    /// Makes this an empty histogram of this many cells, packed or not, keeping its memory.
+    /// Gives this that many cells, packed or not, keeping its memory. Planes start at zero, to be added to. Packed words
+    /// are left as they were, to be filled.
     pub fn reset(&mut self, cells: usize, packing: Option<Packing>) {
-        self.lines.clear();
+        if packing.is_none() {
+            self.lines.clear();
+        }
         self.lines.resize(cells.div_ceil(8) * if packing.is_some() { 1 } else { 3 }, CacheLine([0; 8]));
         self.packing = packing;
     }

@@ -21,7 +21,7 @@ pub fn exponent(x: f64) -> i32 {
     ((x.to_bits() >> 52) & 0x7ff) as i32 - 1023
 }
 
-/// The nearest integer to `x`, whose magnitude must be under 2^51.
+/// The nearest integer to `x` if its magnitude is under 2^51, and otherwise some integer.
 #[inline(always)]
 pub fn round(x: f64) -> i64 {
     (x + ROUNDER).to_bits().wrapping_sub(ROUNDER.to_bits()) as i64
@@ -42,19 +42,28 @@ pub fn exp(x: f64) -> f64 {
     sum * f64::from_bits(shifted.to_bits().wrapping_add(1023) << 52)
 }
 
-/// e to the power of `x`, to a relative 1e-6, for gradients. Arguments beyond ±80 count as ±80.
+/// e to the power of each value, to a relative 1e-6, for gradients. Arguments beyond ±80 count as ±80.
+///
+/// Each step waits for the last, so several vectors of values take little longer than one.
 #[inline(always)]
-pub fn exp32(x: f32) -> f32 {
+pub fn exp32<const N: usize>(values: &mut [f32; N]) {
     const ROUNDER: f32 = 12_582_912.0;
-    let x = x.clamp(-80.0, 80.0);
-    let shifted = x * std::f32::consts::LOG2_E + ROUNDER;
-    let k = shifted - ROUNDER;
-    let r = x - k * (355.0 / 512.0) + k * 2.121_944_4e-4;
-    let mut sum = 1.0 / 720.0;
-    for factorial in [120.0, 24.0, 6.0, 2.0, 1.0, 1.0] {
-        sum = sum * r + 1.0 / factorial;
+    let (mut scales, mut sums) = ([0.0; N], [1.0 / 720.0; N]);
+    for (x, scale) in values.iter_mut().zip(&mut scales) {
+        let held = x.clamp(-80.0, 80.0);
+        let shifted = held * std::f32::consts::LOG2_E + ROUNDER;
+        let k = shifted - ROUNDER;
+        *x = held - k * (355.0 / 512.0) + k * 2.121_944_4e-4;
+        *scale = f32::from_bits(shifted.to_bits().wrapping_add(127) << 23);
     }
-    sum * f32::from_bits(shifted.to_bits().wrapping_add(127) << 23)
+    for factorial in [120.0, 24.0, 6.0, 2.0, 1.0, 1.0] {
+        for (sum, r) in sums.iter_mut().zip(&*values) {
+            *sum = *sum * r + 1.0 / factorial;
+        }
+    }
+    for ((x, sum), scale) in values.iter_mut().zip(sums).zip(scales) {
+        *x = sum * scale;
+    }
 }
 
 /// The natural logarithm of a positive, normal `x`, to a relative 1e-15. Zero gives about -709.
@@ -89,7 +98,9 @@ mod tests {
             assert!((exp(x) / x.exp() - 1.0).abs() < 1e-15, "exp({x})");
             assert!((ln(x.exp()) - x.exp().ln()).abs() <= 1e-15 * x.abs(), "ln(exp({x}))");
             let small = x as f32 / 9.0;
-            assert!((exp32(small) / small.exp() - 1.0).abs() < 1e-6, "exp32({small})");
+            let mut power = [small];
+            exp32(&mut power);
+            assert!((power[0] / small.exp() - 1.0).abs() < 1e-6, "exp32({small})");
         }
     }
 

@@ -18,7 +18,7 @@ pub struct Magnitudes {
 impl Magnitudes {
     /// The low bits that are dropped, so that a lane can add 2^16 values in 32 bits.
     const DROPPED: u32 = 16;
-    const LANES: usize = 32;
+    const LANES: usize = 16;
 
     /// Those of the gradients and of the hessians of up to 2^16 rows.
     pub fn of(rows: &[Derivatives], backend: Backend) -> [Self; 2] {
@@ -85,6 +85,9 @@ impl Magnitudes {
     }
 }
 
+/// Rows are rounded this many at a time.
+const TILE: usize = 256;
+
 /// Rounds one tree's derivatives to integers, up or down at random, so that those far below a step are right on
 /// average.
 #[derive(Clone, Copy, Debug)]
@@ -98,19 +101,28 @@ pub struct Quantizer {
 }
 
 impl Quantizer {
+    /// Rounds some rows, of which the first has this number. It takes `self` by value, so that the compiler knows that
+    /// the writes cannot change it.
     #[inline(always)]
-    fn round(&self, gradient: f32, hessian: f32, row: u32) -> [i32; 2] {
-        let bits = self.draw.row_bits(row);
-        let round = |value: f32, bits: u32| {
-            // `max` also drops a NaN, which leaves nothing that the conversion cannot take.
-            #[allow(clippy::manual_clamp, reason = "`clamp` would keep a NaN")]
-            let value = value.max(-1_073_741_824.0).min(1_073_741_824.0);
-            // SAFETY: the value is finite and within ±2^30.
-            let toward_zero: i32 = unsafe { value.to_int_unchecked() };
-            let (fraction, chance) = (value - toward_zero as f32, (bits as i32 as f32 + 0.5) / 65_536.0);
-            toward_zero + i32::from(fraction > chance) - i32::from(fraction < -chance)
+    fn round(self, rows: &[Derivatives], first_row: u32, [gradients, hessians]: &mut [[i32; TILE]; 2]) {
+        let round = |value: f32, bits: i32| {
+            // SAFETY: the value is finite and within ±2^30, as each comparison also replaces a NaN.
+            let (value, toward_zero): (f32, i32) = unsafe {
+                let value = if value > -1_073_741_824.0 { value } else { -1_073_741_824.0 };
+                let value = if value < 1_073_741_824.0 { value } else { 1_073_741_824.0 };
+                (value, value.to_int_unchecked())
+            };
+            let (fraction, chance) = ((value - toward_zero as f32) * 65_536.0, bits as f32 + 0.5);
+            toward_zero + i32::from(fraction > chance) - i32::from(-fraction > chance)
         };
-        [round(gradient * self.steps[0], bits >> 16), round(hessian * self.steps[1], bits & 0xffff)]
+        // Short loops over values of one width use whole vectors, and leave room for many turns in flight.
+        for (at, bits) in hessians[..rows.len()].iter_mut().enumerate() {
+            *bits = self.draw.row_bits(first_row.wrapping_add(at as u32)).cast_signed();
+        }
+        for ((gradient, hessian), pair) in gradients.iter_mut().zip(hessians).zip(rows) {
+            *gradient = round(pair[0] * self.steps[0], *hessian >> 16 & 0xffff);
+            *hessian = round(pair[1] * self.steps[1], *hessian & 0xffff);
+        }
     }
 
     /// Writes each row's word, and under a wide packing its gradient. `first_row` is a global row number.
@@ -125,22 +137,19 @@ impl Quantizer {
         backend.vectorize(
             #[inline(always)]
             || {
-                let in_word = if self.packing.is_wide() { 0 } else { -1 };
-                let packing = self.packing;
-                self.each_row(rows, first_row as u32, words, move |[gradient, hessian]| {
-                    packing.pack(gradient & in_word, hessian)
-                });
-                self.each_row(rows, first_row as u32, gradients, |[gradient, _]| gradient.into());
+                let (packing, mut tile) = (self.packing, [[0; TILE]; 2]);
+                let in_word = if packing.is_wide() { 0 } else { -1 };
+                for (start, rows) in (0..).step_by(TILE).zip(rows.chunks(TILE)) {
+                    self.round(rows, (first_row as u32).wrapping_add(start as u32), &mut tile);
+                    for ((word, gradient), &hessian) in words[start..].iter_mut().zip(&tile[0]).zip(&tile[1]) {
+                        *word = packing.pack(gradient & in_word, hessian);
+                    }
+                    for (out, &gradient) in gradients.get_mut(start..).unwrap_or_default().iter_mut().zip(&tile[0]) {
+                        *out = gradient.into();
+                    }
+                }
             },
         );
-    }
-
-    /// This takes `self` by value, so that the compiler knows that the writes cannot change it.
-    #[inline(always)]
-    fn each_row(self, rows: &[Derivatives], first_row: u32, out: &mut [i64], word: impl Fn([i32; 2]) -> i64) {
-        for (at, (out, pair)) in out.iter_mut().zip(rows).enumerate() {
-            *out = word(self.round(pair[0], pair[1], first_row.wrapping_add(at as u32)));
-        }
     }
 }
 

@@ -153,8 +153,9 @@ impl LambdaRank {
                 base = blocks[0].margin[lane];
                 for block in blocks.iter_mut() {
                     for lane in 0..LANES {
-                        block.power[lane] = exp32((block.margin[lane] - base).min(0.0));
+                        block.power[lane] = (block.margin[lane] - base).min(0.0);
                     }
+                    exp32(&mut block.power);
                 }
             }
             *leader = pairs(blocks, lane, floor);

@@ -48,7 +48,8 @@ fn move_flagged(rows: &mut [u16], scratch: &mut [u16], from: (usize, usize), fla
 /// Puts the rows that are in `scratch` after those that went left.
 fn join(rows: &mut [u16], scratch: &[u16], left: usize) -> usize {
     let right = &mut rows[left..];
-    right.copy_from_slice(&scratch[..right.len()]);
+    // glibc makes a longer copy with an instruction that some AMD cores take a cycle a byte over.
+    right.chunks_mut(1024).zip(scratch.chunks(1024)).for_each(|(to, from)| to.copy_from_slice(&from[..to.len()]));
     left
 }
 
@@ -75,22 +76,22 @@ fn advance(
     left
 }
 
-/// [`partition`] by whether each row's code is marked in `left`.
+/// [`partition`] by whether each row's code is marked in `left`. The rows' codes are `stride` apart.
 pub fn partition_bytes(
     rows: &mut [u16],
     scratch: &mut [u16],
-    codes: &[u8],
+    (codes, stride): (&[u8], usize),
     left: &[bool; 256],
     backend: Backend,
 ) -> usize {
-    let goes_left = |row: u16| left[usize::from(codes[usize::from(row)])];
     let reached = match backend.level {
         #[cfg(target_arch = "x86_64")]
-        fearless_simd::Level::Avx512(token) => avx512::begin(token, rows, scratch, codes, left),
-        _ if backend.is_portable() => (0, 0),
-        _ => return partition(rows, scratch, backend, goes_left),
+        fearless_simd::Level::Avx512(token) if stride == 1 => avx512::begin(token, rows, scratch, codes, left),
+        #[cfg(target_arch = "x86_64")]
+        level if let Some(token) = level.as_avx2() => avx2::begin(token, rows, scratch, (codes, stride), left),
+        _ => (0, 0),
     };
-    let went_left = advance(rows, scratch, reached, goes_left);
+    let went_left = advance(rows, scratch, reached, |row| left[usize::from(codes[usize::from(row) * stride])]);
     join(rows, scratch, went_left)
 }
 
@@ -107,15 +108,19 @@ mod tests {
             .into_iter()
             .flat_map(|share| Backend::available().into_iter().map(move |b| (share, b)))
         {
-            let mut rows: Vec<u16> = (0..3000).filter(|&row| Draw(3).with(row.into()).unit() < share).collect();
+            let rows: Vec<u16> = (0..3000).filter(|&row| Draw(3).with(row.into()).unit() < share).collect();
             let expected: (Vec<u16>, Vec<u16>) =
                 rows.iter().partition(|&&row| left[usize::from(codes[usize::from(row)])]);
             let (mut scratch, mut by_test) = (vec![0; rows.len()], rows.clone());
             let count =
                 partition(&mut by_test, &mut scratch, backend, |row| left[usize::from(codes[usize::from(row)])]);
             assert_eq!((count, by_test), (expected.0.len(), [&expected.0[..], &expected.1].concat()));
-            assert_eq!(partition_bytes(&mut rows, &mut scratch, &codes, &left, backend), expected.0.len());
-            assert_eq!(rows, [expected.0, expected.1].concat());
+            for stride in [1, 8] {
+                let (mut rows, codes) =
+                    (rows.clone(), Vec::from_iter(codes.iter().flat_map(|&code| vec![code; stride])));
+                assert_eq!(partition_bytes(&mut rows, &mut scratch, (&codes, stride), &left, backend), count);
+                assert_eq!(rows, [&expected.0[..], &expected.1].concat());
+            }
         }
     }
 }

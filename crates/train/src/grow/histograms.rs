@@ -69,7 +69,7 @@ struct Task {
 }
 
 impl Grower<'_> {
-    fn empty(&self, panel: usize, packed: bool) -> Histogram {
+    fn spare(&self, panel: usize, packed: bool) -> Histogram {
         let shape = &self.seedling.table.panels()[panel];
         let mut histogram = self.spares.of(panel)[usize::from(packed)].pop().unwrap_or_default();
         // A panel with no feature in this tree keeps its place, but has no cells.
@@ -87,23 +87,19 @@ impl Grower<'_> {
                 let block = &table.shard().blocks()[at].rows;
                 Addends { block: at, first: block.start, rows, words: &words[block.clone()] }
             });
-            if !used.is_empty() && self.context.interrupt.check().is_ok() {
-                table.panels()[panel].fill(
-                    &addends.collect::<Vec<_>>(),
-                    used,
-                    histogram.words_mut(),
-                    self.context.backend,
-                );
+            let batch: Vec<_> = addends.filter(|_| self.context.interrupt.check().is_ok()).collect();
+            if !used.is_empty() {
+                table.panels()[panel].fill(&batch, used, histogram.words_mut(), self.context.backend);
             }
         };
         let runs = blocks.flat_map(|at| self.rows.of(at, node).chunks(capacity).map(move |rows| (at, rows)));
-        let (runs, mut packed): (Vec<_>, _) = (runs.collect(), self.empty(panel, true));
+        let (runs, mut packed): (Vec<_>, _) = (runs.collect(), self.spare(panel, true));
         if !packing.is_wide() && self.nodes[node].sum.rows as usize <= capacity {
             fill(words, &runs, &mut packed);
             return packed;
         }
 
-        let (mut whole, mut rest) = (self.empty(panel, false), &runs[..]);
+        let (mut whole, mut rest) = (self.spare(panel, false), &runs[..]);
         if packing.is_wide() {
             // The first plane is the gradients'.
             fill(gradients, &runs, &mut whole);
@@ -118,7 +114,6 @@ impl Grower<'_> {
             (batch, rest) = rest.split_at(fitting.count());
             fill(words, batch, &mut packed);
             whole.add(&packed, self.context.backend);
-            packed.words_mut().fill(0);
         }
         self.spares.give_one(panel, packed);
         whole

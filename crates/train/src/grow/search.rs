@@ -1,7 +1,7 @@
 //! Finding the best split of one leaf, or the best that a level of leaves can share.
 
 use lodgepole_data::{FeatureBins, Panel};
-use lodgepole_kernels::{Draw, GradientSum, Histogram, Lane, Limits, SCAN_LANES, Scan, Strip};
+use lodgepole_kernels::{Draw, GradientSum, Histogram, Lane, Limits, SCAN_LANES, Scan, Strip, Wanted};
 use lodgepole_model::{Condition, FeatureId, Missing, Split};
 use serde::{Deserialize, Serialize};
 
@@ -107,12 +107,17 @@ impl Grower<'_> {
             }
         };
         let (numbers, categories) = owned.split_at(owned.partition_point(|&lane| lane < panel.numbers));
-        for lanes in
-            numbers.chunk_by(|a, b| a / SCAN_LANES == b / SCAN_LANES).filter(|lanes| lanes.iter().any(is_allowed))
-        {
-            // Without noise, a strip is of no interest unless it matches the best so far.
-            let floor = best.as_ref().filter(|_| self.rounded.noise.is_silent()).map_or(0.0, |((gain, _), ..)| *gain);
-            if let Some(found) = self.best_thresholds(&question.leaves, histograms, panel, lanes[0] / SCAN_LANES, floor)
+        for lanes in numbers.chunk_by(|a, b| a / SCAN_LANES == b / SCAN_LANES) {
+            // Without noise, a lane is of no interest unless it matches the best so far.
+            let runners_up = !self.rounded.noise.is_silent();
+            let wanted = Wanted {
+                lanes: lanes.iter().copied().filter(is_allowed).fold(0, |bits, lane| bits | 1 << (lane % SCAN_LANES)),
+                floor: best.as_ref().filter(|_| !runners_up).map_or(0.0, |((gain, _), ..)| *gain),
+                runners_up,
+            };
+            if wanted.lanes != 0
+                && let Some(found) =
+                    self.best_thresholds(&question.leaves, histograms, panel, lanes[0] / SCAN_LANES, wanted)
             {
                 for lane in lanes.iter().copied().filter(is_allowed) {
                     let (gain, bin) = found[lane % SCAN_LANES];
@@ -144,8 +149,8 @@ impl Grower<'_> {
         })
     }
 
-    /// The best threshold of each lane of a strip and what it gains beyond the leaves' hurdles, unless all are known
-    /// to gain less than `floor`.
+    /// The best threshold of each lane of a strip and what it gains beyond the leaves' hurdles, unless it is known
+    /// that none is wanted.
     #[inline]
     fn best_thresholds(
         &self,
@@ -153,7 +158,7 @@ impl Grower<'_> {
         histograms: &[&Histogram],
         panel: &Panel,
         strip: usize,
-        floor: f64,
+        wanted: Wanted,
     ) -> Option<[(f64, usize); SCAN_LANES]> {
         let (constraints, backend) = (self.seedling.constraints, self.context.backend);
         let (numbers, mut strip) = (&panel.features[strip * SCAN_LANES..panel.numbers], panel.strips[strip]);
@@ -180,7 +185,7 @@ impl Grower<'_> {
             constrained,
         };
         if let ([leaf], [histogram]) = (leaves, histograms) {
-            return scan(leaf, histogram).best(leaf.hurdle, floor, backend);
+            return scan(leaf, histogram).best(leaf.hurdle, wanted, backend);
         }
         let mut gains = vec![[0.0; SCAN_LANES]; strip.bins];
         leaves

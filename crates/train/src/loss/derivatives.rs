@@ -86,23 +86,44 @@ impl Loss<'_> {
                 let (pull, push) = (label * exp((1.0 - power) * margin), exp((2.0 - power) * margin));
                 (push - pull, (2.0 - power) * push + (power - 1.0) * pull)
             }),
-            Objective::LogLoss if self.width == 1 => each_row!(|label, margin| {
-                // From the odds of the wrong class, which keeps a tiny gradient accurate.
-                let sign = (1.0 - 2.0 * label) as f32;
-                let odds = exp32((sign * margin as f32).clamp(-40.0, 40.0));
-                let right = 1.0 / (1.0 + odds);
-                (sign * odds * right, odds * right * right)
-            }),
+            Objective::LogLoss if self.width == 1 => logistic_derivatives(labels, margins, out),
             Objective::LogLoss | Objective::LambdaRank | Objective::Custom => {}
+        }
+    }
+}
+
+/// Rows are taken this many at a time, in short loops that each fill whole vectors.
+const TILE: usize = 256;
+
+#[inline(always)]
+fn exponentials(values: &mut [f32; TILE], count: usize) {
+    for values in &mut values.as_chunks_mut::<32>().0[..count.div_ceil(32)] {
+        exp32(values);
+    }
+}
+
+/// From the odds of the wrong class, which keeps a tiny gradient accurate.
+#[inline(always)]
+fn logistic_derivatives(labels: &[f64], margins: &[f64], out: &mut [Derivatives]) {
+    let [mut signs, mut odds] = [[0f32; TILE]; 2];
+    for ((labels, margins), out) in labels.chunks(TILE).zip(margins.chunks(TILE)).zip(out.chunks_mut(TILE)) {
+        for ((sign, odds), (label, &margin)) in signs.iter_mut().zip(&mut odds).zip(labels.iter().zip(margins)) {
+            *sign = (1.0 - 2.0 * label) as f32;
+            *odds = (*sign * margin as f32).clamp(-40.0, 40.0);
+        }
+        exponentials(&mut odds, out.len());
+        for ((out, sign), odds) in out.iter_mut().zip(&signs).zip(&odds) {
+            let right = 1.0 / (1.0 + odds);
+            *out = [sign * odds * right, odds * right * right];
         }
     }
 }
 
 #[inline(always)]
 fn softmax_derivatives(labels: &[f64], margins: &[&[f64]], out: &mut [&mut [Derivatives]]) {
-    const TILE: usize = 256;
     // Every class steps at once, each as if the others stood still, which overshoots most where they are fewest.
     let damping = margins.len() as f32 / (margins.len() - 1) as f32;
+    let (mut powers, mut classes) = (vec![[0f32; TILE]; margins.len()], [0f32; TILE]);
     for (start, labels) in (0..).step_by(TILE).zip(labels.chunks(TILE)) {
         let rows = start..start + labels.len();
         let (mut greatest, mut total) = ([f64::NEG_INFINITY; TILE], [0f32; TILE]);
@@ -111,18 +132,24 @@ fn softmax_derivatives(labels: &[f64], margins: &[&[f64]], out: &mut [&mut [Deri
                 *greatest = greatest.max(margin);
             }
         }
-        for (margins, out) in margins.iter().zip(&mut *out) {
-            for ((out, &margin), (total, &greatest)) in
-                out[rows.clone()].iter_mut().zip(&margins[rows.clone()]).zip(total.iter_mut().zip(&greatest))
-            {
-                *out = [exp32(((margin - greatest) as f32).max(-40.0)); 2];
-                *total += out[0];
+        for (margins, powers) in margins.iter().zip(&mut powers) {
+            for ((power, margin), greatest) in powers.iter_mut().zip(&margins[rows.clone()]).zip(&greatest) {
+                *power = ((margin - greatest) as f32).max(-40.0);
+            }
+            exponentials(powers, rows.len());
+            for (total, power) in total.iter_mut().zip(powers) {
+                *total += *power;
             }
         }
-        for (class, out) in out.iter_mut().enumerate() {
-            for ((out, &total), &label) in out[rows.clone()].iter_mut().zip(&total).zip(labels) {
-                let chance = out[0] / total;
-                *out = [chance - f32::from(label == class as f64), damping * chance * (1.0 - chance)];
+        for (class, &label) in classes.iter_mut().zip(labels) {
+            *class = label as f32;
+        }
+        for (class, (out, powers)) in out.iter_mut().zip(&powers).enumerate() {
+            for ((out, power), (total, &label)) in
+                out[rows.clone()].iter_mut().zip(powers).zip(total.iter().zip(&classes))
+            {
+                let chance = power / total;
+                *out = [chance - f32::from(label == class as f32), damping * chance * (1.0 - chance)];
             }
         }
     }
