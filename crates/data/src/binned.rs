@@ -157,7 +157,7 @@ impl Binned {
         let is_category = |id: &FeatureId| matches!(self.bins[id.index()], FeatureBins::Levels(_));
         let described: Vec<_> = columns.iter().zip(ids.iter().map(is_category)).collect();
         let facts = &Facts::gather(&described, &storage.costs, context.team);
-        let layout = plan::choose(facts, self.shard.rows(), &storage.costs, storage.strategy);
+        let layout = plan::choose(facts, self.shard.rows(), &storage.costs, storage.strategy, context.team);
         self.planning += began.elapsed();
 
         let (shard, store) = (&*self.shard, storage.store);

@@ -303,7 +303,7 @@ pub fn find(
     if !unknown.is_empty() {
         let sample = Sample::new(shard.global_rows(), shard.total_rows(), max_bin);
         // A share of the columns at a time bounds the memory that their samples take.
-        let share = group.reduce(64.max(8 * context.team.threads()).max(unknown.len() / 256), usize::max)?;
+        let share = group.reduce(32.max(8 * context.team.threads()).max(unknown.len() / 256), usize::max)?;
         for share in unknown.chunks(share) {
             let mut finders: Vec<_> = share.iter().map(|_| EdgeFinder::default()).collect();
             EdgeFinder::see(finders.iter_mut().zip(share.iter().map(|&at| columns[at])).collect(), &sample, context)?;

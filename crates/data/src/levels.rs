@@ -34,12 +34,16 @@ pub fn local_levels(column: &Column, interrupt: &Interrupt) -> Result<Vec<String
         each_value(&*column.values, interrupt, |_, cell| used[cell as usize] = true)?;
         return Ok(dictionary.iter().zip(used).filter(|(_, used)| *used).map(|(level, _)| level.clone()).collect());
     }
-    let mut seen = FxHashSet::default();
+    let (mut seen, mut coarse) = (FxHashSet::default(), FxHashSet::default());
     each_value(&*column.values, interrupt, |row, cell| {
-        let too_coarse = cell.abs() >= (1u64 << 53) as f64;
-        seen.insert((cell.to_bits(), too_coarse.then(|| column.values.integer(row)).flatten()));
+        if cell.abs() >= (1u64 << 53) as f64 {
+            coarse.insert((cell.to_bits(), column.values.integer(row)));
+        } else if !seen.contains(&cell.to_bits()) {
+            seen.insert(cell.to_bits());
+        }
     })?;
-    Ok(seen.into_iter().map(|(bits, exact)| level_text(f64::from_bits(bits), exact)).collect())
+    let all = seen.into_iter().map(|bits| (bits, None)).chain(coarse);
+    Ok(all.map(|(bits, exact)| level_text(f64::from_bits(bits), exact)).collect())
 }
 
 fn union(mut levels: Vec<String>, context: Context) -> Result<Vec<String>, GroupError> {

@@ -2,20 +2,17 @@
 
 use std::sync::Arc;
 
-use lodgepole_kernels::{Addends, Backend, Code, CodeRows, ExceptionRows, SCAN_LANES, Strip, fetch_ahead};
+use lodgepole_kernels::{Addends, Backend, Code, CodeRows, ExceptionRows, Run, SCAN_LANES, Strip};
 use lodgepole_model::FeatureId;
 
 use crate::codes::with_values;
 use crate::router::with_reader;
 use crate::{Codes, Encoding};
 
-/// The rows to add to a histogram, block by block.
-pub type Batch<'a> = &'a [Addends<'a>];
-
 /// Stored cells that can fill a panel's histogram.
 pub(crate) trait Fill: Send + Sync {
     /// See [`Panel::fill`].
-    fn fill(&self, panel: &Panel, batch: Batch, used: &[usize], cells: &mut [i64], backend: Backend);
+    fn fill(&self, panel: &Panel, addends: Addends, used: &[usize], cells: &mut [i64], backend: Backend);
 }
 
 /// Features that share a histogram, each in a lane of it.
@@ -43,38 +40,40 @@ impl Panel {
 
     /// Makes a histogram's cells the sums of the words of some rows. Lanes other than the `used` ones, which ascend,
     /// may be left out.
-    pub fn fill(&self, batch: Batch, used: &[usize], cells: &mut [i64], backend: Backend) {
-        self.stored.fill(self, batch, used, cells, backend);
+    pub fn fill(&self, addends: Addends, used: &[usize], cells: &mut [i64], backend: Backend) {
+        self.stored.fill(self, addends, used, cells, backend);
     }
 }
 
 impl Fill for CodeRows<u8> {
-    fn fill(&self, _: &Panel, batch: Batch, used: &[usize], cells: &mut [i64], backend: Backend) {
-        self.fill(batch, used, cells, backend);
+    fn fill(&self, _: &Panel, addends: Addends, used: &[usize], cells: &mut [i64], backend: Backend) {
+        self.fill(addends, used, cells, backend);
     }
 }
 
 impl Fill for CodeRows<u16> {
-    fn fill(&self, _: &Panel, batch: Batch, used: &[usize], cells: &mut [i64], _: Backend) {
-        self.fill(batch, used, cells);
+    fn fill(&self, _: &Panel, addends: Addends, used: &[usize], cells: &mut [i64], _: Backend) {
+        self.fill(addends, used, cells);
     }
 }
 
 impl<C: Code> Fill for ExceptionRows<C> {
-    fn fill(&self, panel: &Panel, batch: Batch, _: &[usize], cells: &mut [i64], backend: Backend) {
+    fn fill(&self, panel: &Panel, addends: Addends, _: &[usize], cells: &mut [i64], backend: Backend) {
         cells.fill(0);
-        let total = batch.iter().map(|&addends| self.accumulate(addends, cells)).fold(0, i64::wrapping_add);
+        let total =
+            addends.runs.iter().map(|&run| self.accumulate(run, addends.words, cells)).fold(0, i64::wrapping_add);
         Strip::settle(&panel.strips, &panel.commons, total, cells, backend);
     }
 }
 
 impl Fill for Codes {
-    fn fill(&self, panel: &Panel, batch: Batch, _: &[usize], cells: &mut [i64], _: Backend) {
+    fn fill(&self, panel: &Panel, addends: Addends, _: &[usize], cells: &mut [i64], _: Backend) {
         cells.fill(0);
         let stride = panel.lane(0).1;
-        for &Addends { first, rows, words, .. } in batch {
-            with_reader!(self, first, code => for (at, &row) in rows.iter().enumerate() {
-                fetch_ahead(words, 1, rows, at);
+        for &Run { first, rows, .. } in addends.runs {
+            // The loop is short enough for the processor to fetch many rows ahead by itself.
+            let words = &addends.words[first..];
+            with_reader!(self, first, code => for &row in rows {
                 let cell = &mut cells[code(row) as usize * stride];
                 *cell = cell.wrapping_add(words[usize::from(row)]);
             });
@@ -96,15 +95,15 @@ pub(crate) struct Cocoded {
 }
 
 impl Fill for Cocoded {
-    fn fill(&self, panel: &Panel, batch: Batch, _: &[usize], cells: &mut [i64], backend: Backend) {
+    fn fill(&self, panel: &Panel, addends: Addends, _: &[usize], cells: &mut [i64], backend: Backend) {
         let (mut sums, mut occupied, mut count) = (vec![0; self.cells], vec![0; self.cells], 0);
-        CodeRows::<u8>::fill(&self.codes, batch, &self.lanes, &mut sums, backend);
+        CodeRows::<u8>::fill(&self.codes, addends, &self.lanes, &mut sums, backend);
         cells.fill(0);
         for (cell, &sum) in sums.iter().enumerate() {
             occupied[count] = cell as u16;
             count += usize::from(sum != 0);
         }
-        self.dictionary.accumulate(Addends { block: 0, first: 0, rows: &occupied[..count], words: &sums }, cells);
+        self.dictionary.accumulate(Run { block: 0, first: 0, rows: &occupied[..count] }, &sums, cells);
         // Every row is in one of the first group's cells.
         let first_strip = &sums[..self.codes.strips()[0].bins * SCAN_LANES];
         let total = first_strip.iter().step_by(SCAN_LANES).fold(0, |total: i64, &sum| total.wrapping_add(sum));

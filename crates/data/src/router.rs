@@ -54,7 +54,7 @@ impl Cells {
 /// A split, in terms of one column's codes.
 pub struct Router<'a> {
     holder: &'a Holder,
-    /// Whether each code goes left. There are at least 256.
+    /// Whether each code goes left. Their number is a power of two, and at least 256.
     left: Vec<bool>,
 }
 
@@ -64,6 +64,7 @@ impl<'a> Router<'a> {
         if let Some(bins) = &cells.dictionary {
             left = (0..256).map(|code| bins.get(code).is_some_and(|&bin| left[usize::from(bin)])).collect();
         }
+        left.resize(left.len().next_power_of_two(), false);
         Self { holder: &cells.holder, left }
     }
 
@@ -82,6 +83,14 @@ impl<'a> Router<'a> {
         match (codes.encoding, left.try_into()) {
             (Encoding::Dense, Ok(left)) if codes.bits == 8 => {
                 partition_bytes(rows, scratch, (&codes.values[block.rows.clone()], 1), left, backend)
+            }
+            (Encoding::Dense, _) if codes.bits == 16 => {
+                // A mask spares each row a check.
+                let (pairs, mask) = (&codes.values.as_chunks().0[block.rows.clone()], left.len() - 1);
+                let left = &left[..=mask];
+                partition(rows, scratch, backend, move |row| {
+                    left[usize::from(u16::from_le_bytes(pairs[usize::from(row)])) & mask]
+                })
             }
             (Encoding::Constant, _) => rows.len() * usize::from(left[codes.common as usize]),
             (Encoding::Exceptions, _) => {

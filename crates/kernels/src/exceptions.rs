@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use crate::codes::AHEAD;
 use crate::memory::prefetch;
-use crate::{Addends, Buffer, Code, Team};
+use crate::{Buffer, Code, Run, Team};
 
 /// A row's cells are stored and added this many at a time, so that the loop's length is easier to predict.
 pub const RUN: usize = 4;
@@ -78,8 +78,8 @@ impl<C: Code> ExceptionRows<C> {
 
     /// Adds each row's word to the cells of its exceptions, and returns the sum of the words.
     #[inline(never)]
-    pub fn accumulate(&self, addends: Addends, cells: &mut [i64]) -> i64 {
-        let Addends { block, first, rows, words } = addends;
+    pub fn accumulate(&self, Run { block, first, rows }: Run, words: &[i64], cells: &mut [i64]) -> i64 {
+        let words = &words[first..];
         assert!(cells.len() >= self.cells);
         let (starts, runs) = (&self.starts[first + block..], &self.runs.as_chunks::<RUN>().0[self.blocks[block]..]);
         let mut total = 0i64;
@@ -131,12 +131,12 @@ mod tests {
                     }
                 }
             });
-            let (rows, words): (Vec<u16>, Vec<i64>) = ((0..90).step_by(2).collect(), (-40..50).collect());
+            let (rows, words): (Vec<u16>, Vec<i64>) = ((0..90).step_by(2).collect(), (-70..50).collect());
             let [mut expected, mut cells] = [(); 2].map(|()| vec![0; Strip::cells(&strips)]);
             for (lane, row) in (0..features).flat_map(|lane| rows.iter().map(move |&row| (lane, usize::from(row)))) {
-                expected[cell(lane, bin(lane, 30 + row))] += words[row];
+                expected[cell(lane, bin(lane, 30 + row))] += words[30 + row];
             }
-            let total = stored.accumulate(Addends { block: 1, first: 30, rows: &rows, words: &words }, &mut cells);
+            let total = stored.accumulate(Run { block: 1, first: 30, rows: &rows }, &words, &mut cells);
             Strip::settle(&strips, &commons, total, &mut cells, crate::Backend::available()[0]);
             assert_eq!(cells, expected);
         }

@@ -1,14 +1,16 @@
 //! One node's sums for each bin of a few features.
 
 use bytemuck::{Pod, Zeroable};
+use fearless_simd::i64x8;
+use fearless_simd::prelude::*;
 
-use crate::{Backend, GradientSum, Packing};
+use crate::{Backend, GradientSum, Packing, SCAN_LANES, Strip};
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(64))]
 struct CacheLine([i64; 8]);
 
-/// Sums in cells that are laid out as [`crate::Strip`]s, or as the bins of one feature.
+/// Sums in cells that are laid out as [`Strip`]s, or as the bins of one feature.
 ///
 /// A node within its packing's capacity keeps one packed word a cell. A larger one has three planes of cells: its
 /// gradients, hessians and counts.
@@ -51,6 +53,19 @@ impl Histogram {
     #[inline]
     pub fn lane(&self, (first, stride): (usize, usize)) -> Lane<'_> {
         Lane { words: &self.words()[first..], stride, plane: self.words().len() / 3, packing: self.packing }
+    }
+
+    /// Whether it is quick to see that each lane of a strip has more than `rows` rows in one bin, as most sparse
+    /// features do in most nodes.
+    #[inline]
+    pub fn is_lopsided(&self, strip: Strip, rows: i64) -> bool {
+        let Some(packing) = self.packing.filter(|_| strip.bins < 16) else { return false };
+        // Only the signs are of use.
+        let mut room = [0; SCAN_LANES];
+        for bin in &self.words()[strip.first..].as_chunks::<SCAN_LANES>().0[..strip.bins] {
+            room = std::array::from_fn(|lane| room[lane] | (rows - (bin[lane] & packing.masks().1)));
+        }
+        room.into_iter().fold(-1, |all, room| all & room) < 0
     }
 
     /// The words in a cell.
@@ -135,12 +150,28 @@ impl Lane<'_> {
     }
 
     /// Those of the first `bins` bins that have at least `rows` rows.
-    pub fn crowded(&self, bins: usize, rows: i64) -> Vec<usize> {
+    pub fn crowded(&self, bins: usize, rows: i64, backend: Backend) -> Vec<usize> {
         let (counts, mask) =
             self.packing.map_or_else(|| (&self.words[2 * self.plane..], -1), |packing| (self.words, packing.masks().1));
-        let (mut found, mut count) = (vec![0; bins], 0);
-        for bin in 0..bins {
-            // With no branch, which would be mispredicted wherever the bins are sparse.
+        let (mut found, mut done) = (Vec::with_capacity(bins.min(256)), 0);
+        if self.stride == 1 {
+            // These are the many levels of one category, of which few are crowded.
+            fearless_simd::dispatch!(backend.level, simd => for counts in counts[..bins].as_chunks::<64>().0 {
+                let mut bits = 0;
+                for (at, counts) in counts.as_chunks().0.iter().enumerate() {
+                    bits |= (i64x8::load_array_ref(simd, counts) & mask).simd_ge(rows).to_bitmask() << (8 * at);
+                }
+                while bits != 0 {
+                    found.push(done + bits.trailing_zeros() as usize);
+                    bits &= bits - 1;
+                }
+                done += 64;
+            });
+        }
+        let mut count = found.len();
+        found.resize(count + bins - done, 0);
+        for bin in done..bins {
+            // With no branch, which would often be mispredicted.
             found[count] = bin;
             count += usize::from(counts[bin * self.stride] & mask >= rows);
         }
@@ -153,6 +184,31 @@ impl Lane<'_> {
 mod tests {
     use super::*;
     use crate::Bound;
+
+    #[test]
+    fn a_strip_is_lopsided_only_if_every_lane_is() {
+        let bound = Bound { each: 100, total: u64::MAX };
+        let (packing, mut histogram) = (Packing::fitting(bound, bound), Histogram::default());
+        histogram.reset(24, Some(packing));
+        for lane in 0..SCAN_LANES {
+            histogram.words_mut()[lane % 3 * SCAN_LANES + lane] = packing.pack(-7, 9) * (50 - lane as i64);
+        }
+        let strip = Strip { first: 0, bins: 3 };
+        assert!(histogram.is_lopsided(strip, 42) && !histogram.is_lopsided(strip, 43));
+    }
+
+    #[test]
+    fn crowded_bins_match_a_plain_filter() {
+        let (bound, mut histogram) = (Bound { each: 100, total: u64::MAX }, Histogram::default());
+        let (packing, rows) =
+            (Packing::fitting(bound, bound), |cell: usize| crate::Draw(0).with(cell as u64).below(20) as i64);
+        histogram.reset(1600, Some(packing));
+        histogram.words_mut().iter_mut().enumerate().for_each(|(cell, word)| *word = packing.pack(-3, 5) * rows(cell));
+        for (backend, stride) in Backend::available().into_iter().flat_map(|backend| [(backend, 1), (backend, 8)]) {
+            let expected: Vec<usize> = (0..199).filter(|bin| rows(bin * stride) >= 10).collect();
+            assert_eq!(histogram.lane((0, stride)).crowded(199, 10, backend), expected);
+        }
+    }
 
     #[test]
     fn counts_pass_two_to_the_thirty_one() {

@@ -22,11 +22,11 @@ mod strip;
 mod team;
 
 pub use backend::{Backend, BackendError};
-pub use codes::{Addends, Code, CodeRows};
+pub use codes::{Addends, Code, CodeRows, Run};
 pub use exceptions::{ExceptionRows, Exceptions, RUN};
 pub use histogram::{Histogram, Lane};
 pub use limits::Limits;
-pub use memory::{Buffer, fetch_ahead, warm};
+pub use memory::{Buffer, warm};
 pub use packing::{Bound, GradientSum, Packing};
 pub use partition::{partition, partition_bytes};
 pub use quantize::{Derivatives, Magnitudes, Quantizer, fine_sums};

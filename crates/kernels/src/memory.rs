@@ -89,7 +89,7 @@ impl<T: Pod> AsRef<[u8]> for Buffer<T> {
 
 /// Asks for the item that a list of rows will need a little after its `at`th, where each row has `stride` items.
 #[inline(always)]
-pub fn fetch_ahead<T>(items: &[T], stride: usize, rows: &[u16], at: usize) {
+pub(crate) fn fetch_ahead<T>(items: &[T], stride: usize, rows: &[u16], at: usize) {
     let row = rows.get(at + crate::codes::AHEAD).map_or(0, |&row| usize::from(row));
     prefetch(items.as_ptr().wrapping_add(row * stride));
 }
@@ -104,10 +104,21 @@ pub fn warm<T: Pod>(items: &[T]) {
 /// Asks for the cache line at `address`, which need not be valid.
 #[inline(always)]
 pub(crate) fn prefetch<T>(address: *const T) {
+    prefetch_to::<3, T>(address);
+}
+
+/// The same, for a line that is not needed for a while and should stay out of the nearest cache.
+#[inline(always)]
+pub(crate) fn prefetch_far<T>(address: *const T) {
+    prefetch_to::<2, T>(address);
+}
+
+#[inline(always)]
+fn prefetch_to<const LOCALITY: i32, T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch never faults, whatever the address, and every x86-64 CPU has it.
     unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+        std::arch::x86_64::_mm_prefetch::<LOCALITY>(address.cast());
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = address;

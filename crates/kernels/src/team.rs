@@ -7,9 +7,10 @@
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
 
 const SPINS: u32 = 128;
 const YIELDS: u32 = 512;
@@ -111,6 +112,7 @@ fn wait(ready: impl Fn() -> bool, rest: fn()) {
 pub struct Team {
     shared: Arc<Shared>,
     helpers: Vec<JoinHandle<()>>,
+    shared_nanoseconds: AtomicU64,
 }
 
 impl Team {
@@ -127,12 +129,17 @@ impl Team {
             let shared = Arc::clone(&shared);
             thread::Builder::new().name("lodgepole".into()).spawn(move || shared.help(thread)).ok()
         };
-        Self { helpers: (1..threads).map_while(spawn).collect(), shared }
+        Self { helpers: (1..threads).map_while(spawn).collect(), shared, shared_nanoseconds: AtomicU64::new(0) }
     }
 
     /// How many threads share the work.
     pub fn threads(&self) -> usize {
         self.helpers.len() + 1
+    }
+
+    /// How long the helpers have had tasks to take. The rest of a job's time is what more threads cannot shorten.
+    pub fn time_shared(&self) -> Duration {
+        Duration::from_nanos(self.shared_nanoseconds.load(Relaxed))
     }
 
     /// Calls `work` once for each task below `tasks`. A call from inside a task runs on that task's thread.
@@ -147,9 +154,11 @@ impl Team {
         posted.store((&raw const step).cast_mut().cast(), SeqCst);
         steps.fetch_add(1, SeqCst);
         self.helpers.iter().for_each(|helper| helper.thread().unpark());
+        let began = Instant::now();
         shared.work(&step, 0);
         posted.store(std::ptr::null_mut(), SeqCst);
         wait(|| shared.inside.0.load(SeqCst) == 0, thread::yield_now);
+        self.shared_nanoseconds.fetch_add(began.elapsed().as_nanos() as u64, Relaxed);
         let panic = shared.panic.lock().unwrap_or_else(PoisonError::into_inner).take();
         shared.busy.0.store(false, SeqCst);
         if let Some(panic) = panic {

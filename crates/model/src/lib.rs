@@ -38,5 +38,5 @@ pub use origin::{Coding, Maker, Origin};
 pub use predict::{Leaves, PredictError, PredictOptions, Predictions, Predictor, Row, RowOptions};
 pub use schema::{Classes, FeatureId, Input, InputKind, Schema, Target};
 pub use sparse::{Position, SparseError, SparseMatrix};
-pub use table::{Column, Entries, Kind, StoredBins, Table, TableError, Values};
+pub use table::{Column, Entries, Hold, Kind, StoredBins, Table, TableError, Values};
 pub use tree::{Condition, Missing, Node, Split, Tree};

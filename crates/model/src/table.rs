@@ -4,6 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
 use crate::taken::Selection;
+use lodgepole_kernels::Team;
+
 use crate::{DenseMatrix, SparseMatrix};
 
 /// A column's cells, read as `f64` with NaN for a missing one. [`Kind`] says what the numbers mean.
@@ -39,7 +41,16 @@ pub trait Values: Send + Sync {
     fn packed_max_bin(&self) -> Option<usize> {
         self.stored_bins().map(StoredBins::max_bin)
     }
+
+    /// Says that the cells are about to be read. A source that needs a copy for that makes it with these threads, and
+    /// frees it when the last hold is dropped.
+    fn hold(&self, _team: &Team) -> Option<Hold> {
+        None
+    }
 }
+
+/// See [`Values::hold`].
+pub type Hold = Box<dyn Send>;
 
 /// The cells that a sparse column stores.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -1,10 +1,15 @@
 //! Which features to co-code, judged from a sample of their bins.
 
+use lodgepole_kernels::Team;
+
 use super::{Costs, Facts};
 
 /// A group's codes are bytes. Wider ones would save no time: a node seldom has many more rows than they have codes,
 /// each of which must be spread.
 pub(crate) const MOST_CODES: usize = 256;
+
+/// Only features this near in the order of heights can share a group, which leaves few groups unfilled.
+const BAND: usize = 128;
 
 /// Features that would share a code.
 pub(super) struct Group {
@@ -79,13 +84,25 @@ impl Effort {
     }
 }
 
-/// Puts each feature, the tallest first, in the group to which it adds the fewest codes, or else in a new one.
-pub(super) fn greedy(features: &[Facts], mut chosen: Vec<usize>, is_whole: bool, effort: Effort) -> Vec<Group> {
+/// Groups the chosen features, the tallest first.
+pub(super) fn groups(
+    features: &[Facts],
+    mut chosen: Vec<usize>,
+    is_whole: bool,
+    effort: Effort,
+    team: &Team,
+) -> Vec<Group> {
     chosen.sort_by(|&a, &b| {
         features[b].bins.cmp(&features[a].bins).then(features[b].share.total_cmp(&features[a].share))
     });
+    let size = chosen.len().div_ceil(chosen.len().div_ceil(BAND).max(1)).max(1);
+    team.map(chosen.chunks(size), |band| greedy(features, band, is_whole, effort)).into_iter().flatten().collect()
+}
+
+/// Puts each feature in the group to which it adds the fewest codes, or else in a new one.
+fn greedy(features: &[Facts], chosen: &[usize], is_whole: bool, effort: Effort) -> Vec<Group> {
     let (mut groups, mut pairing) = (Vec::<Group>::new(), Pairing::default());
-    for member in chosen {
+    for &member in chosen {
         let Facts { bins, share, sample, .. } = &features[member];
         let (mut best, mut joined): (Option<(usize, usize, Vec<u8>)>, _) = (None, vec![0; sample.len()]);
         for (at, group) in groups.iter().enumerate().rev().take(effort.tries) {

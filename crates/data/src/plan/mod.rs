@@ -6,7 +6,7 @@ mod grouping;
 use std::cmp::Reverse;
 
 pub use cost::Costs;
-use grouping::{Effort, Group, greedy};
+use grouping::{Effort, Group, groups};
 pub(crate) use grouping::{MOST_CODES, Pairing};
 use lodgepole_kernels::{Draw, Team};
 
@@ -173,7 +173,7 @@ fn cocoded_candidates(features: &[Facts], all: &[usize], groups: &[Group], costs
 }
 
 /// The cheapest of a few layouts.
-pub(crate) fn choose(features: &[Facts], rows: usize, costs: &Costs, strategy: Strategy) -> Layout {
+pub(crate) fn choose(features: &[Facts], rows: usize, costs: &Costs, strategy: Strategy, team: &Team) -> Layout {
     if let Strategy::Alone(encoding) = strategy {
         return Layout { alone: (0..features.len()).map(|at| (at, Some(encoding))).collect(), ..Layout::default() };
     }
@@ -192,7 +192,7 @@ pub(crate) fn choose(features: &[Facts], rows: usize, costs: &Costs, strategy: S
     let is_whole = features.iter().any(|feature| feature.sample.len() == rows);
     if strategy == Strategy::MostCocoding {
         let (chosen, rest): (Vec<usize>, Vec<usize>) = all.iter().copied().partition(sampled);
-        let groups = greedy(features, chosen, is_whole, Effort { tries: 64, most_added: MOST_CODES });
+        let groups = groups(features, chosen, is_whole, Effort { tries: 64, most_added: MOST_CODES }, team);
         candidates = vec![candidate(features, &Vec::from_iter(&groups), &rest, LEAST_LANE_SHARE, costs)];
     } else if strategy == Strategy::Planned {
         let chosen: Vec<usize> = all.iter().copied().filter(sampled).collect();
@@ -200,7 +200,12 @@ pub(crate) fn choose(features: &[Facts], rows: usize, costs: &Costs, strategy: S
         let cells = chosen.iter().map(|&at| features[at].sample.len()).sum();
         let effort = Effort::within(PLANNING_SHARE * plainest, cells, costs);
         if effort.tries > 0 && effort.most_added > 0 {
-            candidates.extend(cocoded_candidates(features, &all, &greedy(features, chosen, is_whole, effort), costs));
+            candidates.extend(cocoded_candidates(
+                features,
+                &all,
+                &groups(features, chosen, is_whole, effort, team),
+                costs,
+            ));
         }
     }
     let (cycles, layout) = cheapest(candidates).unwrap_or_default();

@@ -4,12 +4,13 @@
 //! indexes as it is. The arrays are then turned into strips.
 
 use std::cell::RefCell;
+use std::ops::Range;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, i64x2, u8x32};
 
 use super::{AHEAD, Addends, CodeRows};
-use crate::memory::prefetch;
+use crate::memory::{prefetch, prefetch_far};
 use crate::{Backend, SCAN_LANES};
 
 /// A lane's cells. With no padding, every lane's commonest bin could fall in the same set of the cache.
@@ -19,19 +20,20 @@ type Plane = [i64; 256 + 8];
 type Deferred = ([u8; 16], i64);
 
 /// Enough rows to pay for bringing the other half of the planes into the nearest cache.
-const DEFERRED_ROWS: usize = 2048;
-type Waiting = [Deferred; DEFERRED_ROWS];
+const CHUNK: usize = 1024;
 
 /// Working memory that stays in a thread's cache from one histogram to the next. No value outlives a call.
 #[repr(align(64))]
 struct Scratch {
     planes: [Plane; 32],
-    deferred: Waiting,
+    deferred: [Deferred; CHUNK],
+    /// The rows of several blocks as one list, so that fetching runs on from one block into the next.
+    rows: Vec<u32>,
 }
 
 thread_local! {
     static SCRATCH: RefCell<Box<Scratch>> =
-        RefCell::new(Box::new(Scratch { planes: [[0; _]; _], deferred: [([0; _], 0); _] }));
+        RefCell::new(Box::new(Scratch { planes: [[0; _]; _], deferred: [([0; _], 0); _], rows: Vec::new() }));
 }
 
 /// Evaluates an expression with `$name` as a constant that is equal to `$count`, so that a loop is unrolled for it.
@@ -65,37 +67,49 @@ fn first<const LANES: usize>(planes: &mut [Plane]) -> &mut [Plane; LANES] {
     planes.first_chunk_mut().expect("there is a plane for each lane")
 }
 
-/// Adds to these planes, of which there are at most 16.
-#[inline(never)]
-fn add_deferred(planes: &mut [Plane], rows: &[Deferred]) {
-    unrolled!(LANES = planes.len(), in [0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16] => {
-        let planes = first::<LANES>(planes);
-        for (codes, word) in rows {
-            add(planes, codes, *word);
-        }
-    });
+/// Rows that are about to be added, and the table that they are from.
+#[derive(Clone, Copy)]
+struct Rows<'a> {
+    codes: &'a [u8],
+    stride: usize,
+    words: &'a [i64],
+    list: &'a [u32],
 }
 
 impl CodeRows<u8> {
     /// Makes each cell of the `used` lanes, which ascend, the sum of the words of the rows that have its code. The
     /// strips' other cells become zero.
-    pub fn fill(&self, batch: &[Addends], used: &[usize], cells: &mut [i64], backend: Backend) {
+    pub fn fill(&self, addends: Addends, used: &[usize], cells: &mut [i64], backend: Backend) {
         SCRATCH.with_borrow_mut(|scratch| {
-            let Scratch { planes, deferred } = &mut **scratch;
+            let Scratch { planes, deferred, rows: list } = &mut **scratch;
             let planes = &mut planes[..used.len()];
             planes.iter_mut().zip(used).for_each(|(plane, lane)| plane[..self.strips[lane / SCAN_LANES].bins].fill(0));
-            match used.len() {
-                0 => {}
-                lanes if used[lanes - 1] != lanes - 1 => self.add_listed(batch, used, planes, deferred, backend),
-                // Cores without AVX-512 mostly have room for 16 lanes in their nearest cache.
-                lanes @ 19.. if self.is_spread && !backend.has_permutes() => {
-                    unrolled!(HALF = lanes.div_ceil(2), in [10 11 12 13 14 15 16] => {
-                        self.add_in_halves::<HALF>(batch, planes, deferred);
-                    });
+            addends.runs.iter().for_each(|run| prefetch(run.rows.as_ptr()));
+            let mut pieces = addends.runs.iter().flat_map(|run| run.rows.chunks(CHUNK).map(|rows| (run.first, rows)));
+            loop {
+                list.clear();
+                while list.len() < 8 * CHUNK
+                    && let Some((first, rows)) = pieces.next()
+                {
+                    list.extend(rows.iter().map(|&row| first as u32 + u32::from(row)));
                 }
-                lanes => unrolled!(LANES = lanes, in [
-                    1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32
-                ] => self.add_first::<LANES>(batch, planes)),
+                if list.is_empty() {
+                    break;
+                }
+                let rows = Rows { codes: &self.codes, stride: self.lanes, words: addends.words, list };
+                match used.len() {
+                    0 => {}
+                    lanes if used[lanes - 1] != lanes - 1 => rows.add_listed(used, planes, deferred, backend),
+                    // Cores without AVX-512 mostly have room for 16 lanes in their nearest cache.
+                    lanes @ 19.. if self.is_spread && !backend.has_permutes() => {
+                        unrolled!(HALF = lanes.div_ceil(2), in [10 11 12 13 14 15 16] => {
+                            rows.add_in_halves::<HALF>(planes, deferred);
+                        });
+                    }
+                    lanes => unrolled!(LANES = lanes, in [
+                        1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32
+                    ] => rows.add_first::<LANES>(planes)),
+                }
             }
             let mut by_lane = [&[0; _]; 32];
             used.iter().zip(&*planes).for_each(|(&lane, plane)| by_lane[lane] = plane);
@@ -104,112 +118,110 @@ impl CodeRows<u8> {
             }
         });
     }
+}
 
-    /// Visits each row's codes, of which there are at least `WIDTH`, and its word.
+impl Rows<'_> {
+    /// The list's `at`th row, or its last.
     #[inline(always)]
-    fn each_row<const WIDTH: usize>(&self, batch: &[Addends], mut visit: impl FnMut(&[u8; WIDTH], i64)) {
-        assert!(WIDTH <= self.lanes);
-        let (all, stride) = (&self.codes[..], self.lanes);
-        let fetch = |addends: &Addends, row: u16| {
-            prefetch(all.as_ptr().wrapping_add((addends.first + usize::from(row)) * stride));
-            prefetch(addends.words.as_ptr().wrapping_add(row.into()));
+    fn row(self, at: usize) -> usize {
+        self.list[at.min(self.list.len() - 1)] as usize
+    }
+
+    /// Visits these places in the list, counted from the first, with the row's first `WIDTH` codes and its word.
+    #[inline(always)]
+    fn each<const WIDTH: usize>(self, places: Range<usize>, mut visit: impl FnMut(usize, &[u8; WIDTH], i64)) {
+        let Self { codes, stride, words, list } = self;
+        assert!(WIDTH <= stride && words.len() * stride <= codes.len() && !list.is_empty());
+        let fetch = |row: usize| {
+            prefetch(codes.as_ptr().wrapping_add(row * stride));
+            prefetch(words.as_ptr().wrapping_add(row));
         };
-        batch.iter().for_each(|addends| prefetch(addends.rows.as_ptr()));
-        batch.iter().take(1).for_each(|addends| addends.rows.iter().take(AHEAD).for_each(|&row| fetch(addends, row)));
-        for (at, addends) in batch.iter().enumerate() {
-            let Addends { first, rows, words, .. } = *addends;
-            let codes = &all[first * stride..][..words.len() * stride];
-            // The last rows of a block fetch the first of the next.
-            let next = batch.get(at + 1).copied().unwrap_or(Addends { rows: &[], ..*addends });
-            let (body, tail) = rows.split_at(rows.len().saturating_sub(AHEAD));
-            next.rows.iter().take(AHEAD).skip(tail.len()).for_each(|&row| fetch(&next, row));
-            let fetching = &next.rows[..next.rows.len().min(tail.len())];
-            let (tail, rest) = tail.split_at(fetching.len());
-            for (rows, ahead, of) in
-                [(body, &rows[rows.len() - body.len()..], *addends), (tail, fetching, next), (rest, rest, *addends)]
-            {
-                for (&row, &ahead) in rows.iter().zip(ahead) {
-                    fetch(&of, ahead);
-                    let word = words[usize::from(row)];
-                    // SAFETY: the row has a word, so `codes` has `stride` codes for it, which is at least `WIDTH`.
-                    visit(unsafe { &*codes.as_ptr().add(usize::from(row) * stride).cast() }, word);
-                }
-            }
+        list.iter().take(if places.start == 0 { AHEAD } else { 0 }).for_each(|&row| fetch(row as usize));
+        for (at, &row) in list[places.clone()].iter().enumerate() {
+            fetch(self.row(places.start + at + AHEAD));
+            let word = words[row as usize];
+            // SAFETY: the row has a word, so `codes` has `stride` codes for it, which is at least `WIDTH`.
+            visit(at, unsafe { &*codes.as_ptr().add(row as usize * stride).cast() }, word);
         }
     }
 
+    fn chunks(self) -> impl Iterator<Item = Range<usize>> {
+        (0..self.list.len()).step_by(CHUNK).map(move |start| start..self.list.len().min(start + CHUNK))
+    }
+
     #[inline(never)]
-    fn add_first<const LANES: usize>(&self, batch: &[Addends], planes: &mut [Plane]) {
-        let planes = first::<LANES>(planes);
+    fn add_first<const LANES: usize>(self, planes: &mut [Plane]) {
+        let (planes, all) = (first::<LANES>(planes), 0..self.list.len());
         match LANES {
-            ..=8 => self.each_row::<8>(
-                batch,
+            ..=8 => self.each::<8>(
+                all,
                 #[inline(always)]
-                |codes, word| add(planes, codes, word),
+                |_, codes, word| add(planes, codes, word),
             ),
-            9..=16 => self.each_row::<16>(
-                batch,
+            9..=16 => self.each::<16>(
+                all,
                 #[inline(always)]
-                |codes, word| add(planes, codes, word),
+                |_, codes, word| add(planes, codes, word),
             ),
-            _ => self.each_row::<32>(
-                batch,
+            _ => self.each::<32>(
+                all,
                 #[inline(always)]
-                |codes, word| add(planes, codes, word),
+                |_, codes, word| add(planes, codes, word),
             ),
         }
     }
 
     /// Adds to half of the lanes as rows arrive, and keeps the rest of each row for a pass of its own.
     #[inline(never)]
-    fn add_in_halves<const HALF: usize>(&self, batch: &[Addends], planes: &mut [Plane], deferred: &mut Waiting) {
-        let ((earlier, later), mut waiting) = (planes.split_at_mut(HALF), 0);
+    fn add_in_halves<const HALF: usize>(self, planes: &mut [Plane], deferred: &mut [Deferred; CHUNK]) {
+        let (earlier, later) = planes.split_at_mut(HALF);
         let earlier = first::<HALF>(earlier);
-        self.each_row::<32>(
-            batch,
-            #[inline(always)]
-            |codes, word| {
-                if waiting >= DEFERRED_ROWS {
-                    std::hint::cold_path();
-                    add_deferred(later, deferred);
-                    waiting = 0;
-                }
-                deferred[waiting].0.copy_from_slice(&codes[HALF..HALF + 16]);
-                deferred[waiting].1 = word;
-                waiting += 1;
-                add(earlier, codes, word);
-            },
-        );
-        add_deferred(later, &deferred[..waiting]);
+        for chunk in self.chunks() {
+            self.each::<32>(
+                chunk.clone(),
+                #[inline(always)]
+                |at, codes, word| {
+                    deferred[at % CHUNK].0.copy_from_slice(&codes[HALF..HALF + 16]);
+                    deferred[at % CHUNK].1 = word;
+                    add(earlier, codes, word);
+                },
+            );
+            self.add_deferred(later, &deferred[..chunk.len()], chunk.end);
+        }
     }
 
     /// Brings the codes of any lanes together by a shuffle, so that they too are added by an unrolled loop.
     #[inline(never)]
-    fn add_listed(
-        &self,
-        batch: &[Addends],
-        used: &[usize],
-        planes: &mut [Plane],
-        deferred: &mut Waiting,
-        backend: Backend,
-    ) {
+    fn add_listed(self, used: &[usize], planes: &mut [Plane], deferred: &mut [Deferred; CHUNK], backend: Backend) {
         let size = used.len().div_ceil(used.len().div_ceil(16));
-        for (used, planes) in used.chunks(size).zip(planes.chunks_mut(size)) {
-            dispatch!(backend.level, simd => {
-                let (lanes, mut waiting) = (u8x32::from_fn(simd, |at| used.get(at).map_or(0, |&lane| lane as u8)), 0);
-                unrolled!(WIDTH = self.lanes, in [8 16 32] => self.each_row::<WIDTH>(batch, #[inline(always)] |codes, word| {
-                    if waiting >= DEFERRED_ROWS {
-                        add_deferred(planes, deferred);
-                        waiting = 0;
-                    }
-                    let mut row = [0; 32];
-                    row[..WIDTH].copy_from_slice(codes);
-                    deferred[waiting] = (u8x32::load_array(simd, row).swizzle_dyn(lanes).split().0.to_array(), word);
-                    waiting += 1;
-                }));
-                add_deferred(planes, &deferred[..waiting]);
-            });
+        for chunk in self.chunks() {
+            for (used, planes) in used.chunks(size).zip(planes.chunks_mut(size)) {
+                dispatch!(backend.level, simd => {
+                    let lanes = u8x32::from_fn(simd, |at| used.get(at).map_or(0, |&lane| lane as u8));
+                    unrolled!(WIDTH = self.stride, in [8 16 32] => {
+                        self.each::<WIDTH>(chunk.clone(), #[inline(always)] |at, codes, word| {
+                            let mut row = [0; 32];
+                            row[..WIDTH].copy_from_slice(codes);
+                            let chosen = u8x32::load_array(simd, row).swizzle_dyn(lanes).split().0;
+                            deferred[at % CHUNK] = (chosen.to_array(), word);
+                        });
+                    });
+                });
+                self.add_deferred(planes, &deferred[..chunk.len()], chunk.end);
+            }
         }
+    }
+
+    /// Adds to at most 16 planes. That needs nothing from memory, so meanwhile it fetches the rows from `next` on.
+    #[inline(never)]
+    fn add_deferred(self, planes: &mut [Plane], deferred: &[Deferred], next: usize) {
+        unrolled!(LANES = planes.len(), in [1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16] => {
+            let planes = first::<LANES>(planes);
+            for (at, (codes, word)) in (next..).zip(deferred) {
+                prefetch_far(self.codes.as_ptr().wrapping_add(self.row(at) * self.stride));
+                add(planes, codes, *word);
+            }
+        });
     }
 }
 

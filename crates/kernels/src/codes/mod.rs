@@ -4,7 +4,8 @@ mod bytes;
 
 use bytemuck::Pod;
 
-use crate::{Buffer, SCAN_LANES, Strip, fetch_ahead};
+use crate::memory::fetch_ahead;
+use crate::{Buffer, SCAN_LANES, Strip};
 
 /// How many rows ahead of its use a row is fetched.
 pub(crate) const AHEAD: usize = 24;
@@ -45,17 +46,24 @@ pub struct CodeRows<C> {
     is_spread: bool,
 }
 
-/// Some rows of a block, and what each row of that block adds to a histogram.
+/// Some rows of one block.
 #[derive(Clone, Copy)]
-pub struct Addends<'a> {
+pub struct Run<'a> {
     /// The block's number.
     pub block: usize,
     /// The position of its first row.
     pub first: usize,
     /// The rows, counted from `first`.
     pub rows: &'a [u16],
-    /// A word for each row of the block.
+}
+
+/// The rows to add to a histogram.
+#[derive(Clone, Copy)]
+pub struct Addends<'a> {
+    /// What each row of the table would add.
     pub words: &'a [i64],
+    /// The rows, block by block.
+    pub runs: &'a [Run<'a>],
 }
 
 impl<C: Code> CodeRows<C> {
@@ -88,11 +96,11 @@ impl<C: Code> CodeRows<C> {
 
 impl CodeRows<u16> {
     /// As for bytes. These features have too many bins for the nearest cache, so a plain loop serves.
-    pub fn fill(&self, batch: &[Addends], used: &[usize], cells: &mut [i64]) {
+    pub fn fill(&self, addends: Addends, used: &[usize], cells: &mut [i64]) {
         cells.fill(0);
         let firsts: Vec<_> = used.iter().map(|&lane| (lane, Strip::cell(&self.strips, lane, 0))).collect();
-        for &Addends { first, rows, words, .. } in batch {
-            let codes = &self.codes[first * self.lanes..];
+        for &Run { first, rows, .. } in addends.runs {
+            let (codes, words) = (&self.codes[first * self.lanes..], &addends.words[first..]);
             for (at, row) in rows.iter().map(|&row| usize::from(row)).enumerate() {
                 fetch_ahead(codes, self.lanes, rows, at);
                 fetch_ahead(words, 1, rows, at);
@@ -112,27 +120,28 @@ mod tests {
     use crate::{Backend, Draw};
 
     /// Compares `fill` with a plain loop, on blocks of every length around those that the kernels treat differently.
-    fn check<C: Code>(tallest: usize, fill: impl Fn(&CodeRows<C>, &[Addends], &[usize], &mut [i64], Backend)) {
+    fn check<C: Code>(tallest: usize, fill: impl Fn(&CodeRows<C>, Addends, &[usize], &mut [i64], Backend)) {
         let firsts = (1..=32).map(|count: usize| (count.next_power_of_two().max(8), u32::MAX >> (32 - count)));
         for (lanes, used) in firsts.chain([(8, 0), (8, 0b101), (16, 0x0f0e), (32, 0b11), (32, 0x8000_f00f)]) {
             let heights: Vec<usize> = (0..lanes).map(|lane| tallest - 3 * lane - lane / 8).collect();
             let (strips, mut codes) = (Strip::layout(&heights), Buffer::<C>::zeroed(5000 * lanes));
             let code = |at: usize| Draw(0).with(at as u64).below(heights[at % lanes]);
             codes.iter_mut().enumerate().for_each(|(at, stored)| *stored = C::truncate(code(at) as u32));
-            let (rows, words): (Vec<u16>, Vec<i64>) = ((0..4500).step_by(2).collect(), (-2000..2500).collect());
-            let block = |(block, count)| Addends { block, first: 50 * block, rows: &rows[..count], words: &words };
-            let batch: Vec<_> = [3, 0, 2250, 24, 25, 7, 60].into_iter().enumerate().map(block).collect();
+            let (rows, words): (Vec<u16>, Vec<i64>) = ((0..4500).step_by(2).collect(), (-2000..3000).collect());
+            let block = |(block, count)| Run { block, first: 50 * block, rows: &rows[..count] };
+            let batch: Vec<_> =
+                [3, 0, 2250, 24, 25, 7, 2250, 2250, 2250, 60].into_iter().enumerate().map(block).collect();
             let used: Vec<usize> = (0..lanes).filter(|lane| used >> lane & 1 == 1).collect();
             let mut expected = vec![0; Strip::cells(&strips)];
             for (first, row) in batch.iter().flat_map(|block| block.rows.iter().map(|&row| (block.first, row.bin()))) {
                 for &lane in &used {
-                    expected[Strip::cell(&strips, lane, code((first + row) * lanes + lane))] += words[row];
+                    expected[Strip::cell(&strips, lane, code((first + row) * lanes + lane))] += words[first + row];
                 }
             }
             let codes = CodeRows::new(codes, lanes, &strips);
             for backend in Backend::available() {
                 let mut cells = vec![7; expected.len()];
-                fill(&codes, &batch, &used, &mut cells, backend);
+                fill(&codes, Addends { words: &words, runs: &batch }, &used, &mut cells, backend);
                 assert_eq!(cells, expected);
             }
         }

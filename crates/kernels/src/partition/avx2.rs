@@ -70,8 +70,11 @@ fearless_simd::kernel!(
         left: &[bool; 256],
     ) -> (usize, usize) {
         let ((codes, stride), mut reached) = (cells, (0, 0));
-        let bits = |marks: __m256i| _mm256_movemask_epi8(_mm256_slli_epi16::<7>(marks));
-        let [low, high]: [__m128i; 2] = cast(cast::<_, [__m256i; 8]>(left.map(u8::from)).map(bits));
+        let mut bits = [0; 8];
+        for (bits, marks) in bits.iter_mut().zip(cast_slice::<_, [u8; 32]>(cast_slice::<_, u8>(left))) {
+            *bits = _mm256_movemask_epi8(_mm256_slli_epi16::<7>(cast(*marks)));
+        }
+        let [low, high]: [__m128i; 2] = cast::<[i32; 8], _>(bits);
         let look_up = |table: [__m128i; 2], at: __m128i| {
             _mm_blendv_epi8(_mm_shuffle_epi8(table[0], at), _mm_shuffle_epi8(table[1], at), _mm_slli_epi16::<3>(at))
         };
@@ -93,11 +96,13 @@ fearless_simd::kernel!(
             } else {
                 let excess = _mm256_subs_epu16(numbers, last_row);
                 assert!(_mm256_testz_si256(excess, excess) == 1);
-                // A volatile read keeps the compiler from picking each row out of the vector, which is slower.
-                // SAFETY: `row` is a reference, and every row of the run was just found to be within `codes`.
-                let code =
-                    |row: &u16| unsafe { *codes.get_unchecked(usize::from(std::ptr::read_volatile(row)) * stride) };
-                cast(run.each_ref().map(code))
+                let mut found = [0; 16];
+                for (found, row) in found.iter_mut().zip(run) {
+                    // A volatile read keeps the compiler from picking each row out of the vector, which is slower.
+                    // SAFETY: `row` is a reference, and every row of the run was just found to be within `codes`.
+                    *found = unsafe { *codes.get_unchecked(usize::from(std::ptr::read_volatile(row)) * stride) };
+                }
+                cast::<[u8; 16], _>(found)
             };
             let byte = look_up([low, high], _mm_and_si128(_mm_srli_epi16::<3>(found), _mm_set1_epi8(31)));
             let bit = _mm_shuffle_epi8(

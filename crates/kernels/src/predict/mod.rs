@@ -4,6 +4,10 @@
 //! the rows that are in one state and pass it to a new one, so a split costs a few logical operations for the whole
 //! tile, with no branch and no stack.
 
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
 mod mask;
 mod ranks;
 mod sets;
@@ -11,8 +15,6 @@ mod states;
 mod tiers;
 mod transpose;
 mod values;
-#[cfg(target_arch = "x86_64")]
-mod x86;
 
 pub use mask::Mask;
 pub use ranks::{Number, Ranks, Test, Thresholds};

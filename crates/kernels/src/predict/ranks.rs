@@ -235,7 +235,7 @@ fn descend<T: Number>(
     match (backend.level, (width * size_of::<T>()).div_ceil(PAGE_BYTES)) {
         #[cfg(target_arch = "x86_64")]
         (fearless_simd::Level::Avx512(token), pages @ ..=8) => {
-            super::x86::descend(token, level, pages, cells, search, right);
+            super::avx512::descend(token, level, pages, cells, search, right);
         }
         _ => {
             let positions = positions::<T>(search);

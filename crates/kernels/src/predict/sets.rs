@@ -124,7 +124,7 @@ impl CodeSet {
         match (backend.level, &self.members) {
             #[cfg(target_arch = "x86_64")]
             (fearless_simd::Level::Avx512(token), Members::Bitmap { bits, bytes }) if *bytes <= 16 * PAGE_BYTES => {
-                super::x86::members(token, bits, codes, rows)
+                super::avx512::members(token, bits, codes, rows)
             }
             _ if let Some(few) = self.few.as_deref().filter(|_| !backend.has_permutes()) => {
                 codes.having(backend, few, rows)

@@ -38,6 +38,12 @@ pub(super) fn search<T: Number>(
             let tier;
             (tier, rest) = rest.split_at(1 << bits);
             let nodes = tier.as_chunks::<NODE>().0;
+            #[cfg(target_arch = "x86_64")]
+            if let (fearless_simd::Level::Avx2(token), 4) = (backend.level, size_of::<T>()) {
+                let (nodes, cells) = (bytemuck::cast_slice(nodes), bytemuck::cast_slice(&cells.0));
+                super::avx2::refine(token, nodes, cells, bytemuck::cast_slice_mut(ranks));
+                continue;
+            }
             for (rank, &cell) in ranks.iter_mut().zip(&cells.0) {
                 let node: u64 = (*rank).into();
                 *rank = ((node as u32) << NODE_BITS | cell.count_below(simd, &nodes[node as usize])).into();

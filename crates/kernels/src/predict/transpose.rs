@@ -14,6 +14,10 @@ pub const BAND: usize = 16;
 
 /// Fills `columns` with the first [`BAND`] cells of `rows` rows, which are `stride` cells apart.
 pub fn transpose(backend: Backend, cells: &[f32], stride: usize, rows: usize, columns: &mut [Lanes<f32>; BAND]) {
+    #[cfg(target_arch = "x86_64")]
+    if let fearless_simd::Level::Avx2(token) = backend.level {
+        return super::avx2::transpose(token, cells, stride, rows, columns);
+    }
     fearless_simd::dispatch!(backend.level, simd => {
         for first in (0..rows).step_by(BAND) {
             let mut square = [f32x16::splat(simd, 0.0); BAND];

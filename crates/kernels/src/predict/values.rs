@@ -13,7 +13,7 @@ enum Layout {
     /// The first byte of every number, then the second, and so on, each padded to 1, 2 or 4 vectors. One
     /// permutation of bytes then serves 64 rows, where one of whole numbers would serve 8.
     #[cfg(target_arch = "x86_64")]
-    Planes(fearless_simd::Avx512, Box<[super::x86::Bytes]>),
+    Planes(fearless_simd::Avx512, Box<[super::avx512::Bytes]>),
 }
 
 /// The numbers of up to 256 states, laid out for a back end.
@@ -27,7 +27,7 @@ impl StateValues {
             #[cfg(target_arch = "x86_64")]
             fearless_simd::Level::Avx512(token) => {
                 let length = values.len().next_power_of_two().max(64);
-                let mut planes = vec![super::x86::Bytes([0; 64]); 8 * length / 64];
+                let mut planes = vec![super::avx512::Bytes([0; 64]); 8 * length / 64];
                 for (state, value) in values.iter().enumerate() {
                     for (plane, byte) in value.to_le_bytes().into_iter().enumerate() {
                         planes[(plane * length + state) / 64].0[state % 64] = byte;
@@ -48,9 +48,9 @@ impl StateValues {
         match &self.0 {
             #[cfg(target_arch = "x86_64")]
             Layout::Planes(token, planes) => match planes.len() / 8 {
-                1 => super::x86::add_values::<1>(*token, planes, states, sums),
-                2 => super::x86::add_values::<2>(*token, planes, states, sums),
-                _ => super::x86::add_values::<4>(*token, planes, states, sums),
+                1 => super::avx512::add_values::<1>(*token, planes, states, sums),
+                2 => super::avx512::add_values::<2>(*token, planes, states, sums),
+                _ => super::avx512::add_values::<4>(*token, planes, states, sums),
             },
             Layout::Plain(backend, values) => fearless_simd::dispatch!(backend.level, simd => {
                 let Some(last) = values.len().checked_sub(1) else { return };

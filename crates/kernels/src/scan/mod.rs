@@ -49,9 +49,6 @@ impl Scan<'_> {
     #[inline]
     pub fn best(&self, hurdle: f64, wanted: Wanted, backend: Backend) -> Option<[(f64, usize); SCAN_LANES]> {
         dispatch!(backend.level, simd => {
-            if self.is_barren(simd) {
-                return None;
-            }
             let mut leader = (f64x8::splat(simd, f64::NEG_INFINITY), i64x8::splat(simd, 0));
             // With AVX-512 a bin is one vector in either precision, and a sieve would save nothing.
             match self.sieve(hurdle).filter(|_| !backend.has_permutes()) {
@@ -80,21 +77,6 @@ impl Scan<'_> {
     fn bins(&self, plane: usize) -> &[[i64; SCAN_LANES]] {
         let words = self.histogram.words();
         &words[plane * (words.len() / 3) + self.strip.first..].as_chunks().0[..self.strip.bins]
-    }
-
-    /// Whether each lane of a short strip has too many rows in one bin to make two leaves, as most sparse features do.
-    #[inline(always)]
-    fn is_barren<S: Simd>(&self, simd: S) -> bool {
-        let Some(packing) = self.histogram.packing.filter(|_| self.strip.bins < sieve::LEAST_BINS) else {
-            return false;
-        };
-        let most = self.total.rows - self.limits.min_rows as i64;
-        // Only the sign is of use: it is set where some bin has more than the most rows.
-        let mut room = i64x8::splat(simd, 0);
-        for bin in self.bins(0) {
-            room |= i64x8::splat(simd, most) - (i64x8::load_array_ref(simd, bin) & packing.masks().1);
-        }
-        room.simd_lt(0).all_true()
     }
 
     /// Chooses the loop for the histogram's form.

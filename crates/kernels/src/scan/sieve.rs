@@ -13,7 +13,7 @@ use super::{Scan, Wanted};
 use crate::{Packing, SCAN_LANES};
 
 /// A shorter strip is scored exactly in the time that sifting it would take.
-pub(super) const LEAST_BINS: usize = 16;
+const LEAST_BINS: usize = 16;
 /// The thresholds are judged in at most this many spans.
 const SPANS: usize = 16;
 /// A generous bound on the error of a few roundings, each of which is 6e-8 at most.

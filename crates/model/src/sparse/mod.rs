@@ -2,14 +2,18 @@
 
 mod column;
 mod lines;
+mod on_demand;
 mod transposed;
 
 use std::ops::Range;
 use std::sync::Arc;
 
+use lodgepole_kernels::Team;
+
 use self::column::SparseColumn;
 pub use self::lines::Position;
 use self::lines::{Compressed, Lines};
+use self::on_demand::OnDemand;
 use crate::{Column, Kind, Values};
 
 /// Arrays that do not describe a sparse matrix.
@@ -81,13 +85,21 @@ impl SparseMatrix {
         self.shape
     }
 
-    /// Every column. Compressed rows are copied for this, into 4 bytes an entry if the cells are small counts, 8 if
-    /// `f32` holds them exactly, and otherwise 12.
-    pub fn columns(&self) -> Vec<Column<'static>> {
-        let [rows, columns] = self.shape;
+    /// The same matrix as compressed columns. Compressed rows are copied for this, into 4 bytes an entry if the cells
+    /// are small counts, 8 if `f32` holds them exactly, and otherwise 12.
+    pub fn by_columns(&self, team: &Team) -> Self {
         let lines =
-            if self.by_rows { transposed::transpose(&*self.lines, self.shape) } else { Arc::clone(&self.lines) };
-        let column = |at| Column::new(Kind::Number, SparseColumn::new(Arc::clone(&lines), at, rows, self.fill));
+            if self.by_rows { transposed::transpose(&*self.lines, self.shape, team) } else { Arc::clone(&self.lines) };
+        Self { lines, by_rows: false, ..*self }
+    }
+
+    /// Every column. Those of compressed rows make [`SparseMatrix::by_columns`] when one of them is first read.
+    pub fn columns(&self) -> Vec<Column<'static>> {
+        let ([rows, columns], shared) = (self.shape, on_demand::Shared::new(self.clone()));
+        let column = |column| match self.by_rows {
+            true => Column::new(Kind::Number, OnDemand { shared: Arc::clone(&shared), column }),
+            false => Column::new(Kind::Number, SparseColumn::new(Arc::clone(&self.lines), column, rows, self.fill)),
+        };
         (0..columns).map(column).collect()
     }
 

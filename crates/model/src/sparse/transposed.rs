@@ -5,9 +5,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use bytemuck::Zeroable;
+use lodgepole_kernels::Team;
+
 use super::lines::Lines;
 
-trait Entry: Copy + Send + Sync + 'static {
+trait Entry: Copy + Zeroable + Send + Sync + 'static {
     fn new(row: u32, cell: f64) -> Self;
     fn row(self) -> u32;
     fn cell(self) -> f64;
@@ -20,7 +23,7 @@ trait Entry: Copy + Send + Sync + 'static {
 }
 
 /// A row in 24 bits and a count in 8.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Zeroable)]
 struct Count(u32);
 
 impl Count {
@@ -75,13 +78,42 @@ struct Transposed<E> {
     entries: Vec<E>,
 }
 
+/// Some rows, which one thread transposes.
+struct Band {
+    rows: Range<usize>,
+    /// The entries that they have in each column.
+    counts: Vec<u32>,
+    are_counts: bool,
+    are_single: bool,
+}
+
+impl Band {
+    fn survey(source: &dyn Lines, rows: Range<usize>, columns: usize) -> Self {
+        let (mut counts, mut are_counts, mut are_single) = (vec![0; columns], rows.end <= Count::ROWS, true);
+        source.chunks(source.start(rows.start)..source.start(rows.end), |indices, cells| {
+            indices.iter().for_each(|&column| counts[column as usize] += 1);
+            are_counts = are_counts && cells.iter().all(|&cell| Count::holds(cell));
+            are_single = are_counts || are_single && cells.iter().all(|&cell| <(u32, f32)>::holds(cell));
+        });
+        Self { rows, counts, are_counts, are_single }
+    }
+}
+
 impl<E: Entry> Transposed<E> {
-    /// `starts[c + 1]` comes in as the start of column `c`, and is its end once the column is full.
-    fn fill(source: &dyn Lines, rows: usize, mut starts: Vec<usize>) -> Arc<dyn Lines> {
-        let mut entries = vec![E::new(0, 0.0); source.start(rows)];
-        source.each(0..rows, |row, column, cell| {
-            entries[starts[column + 1]] = E::new(row as u32, cell);
-            starts[column + 1] += 1;
+    fn fill(source: &dyn Lines, [rows, columns]: [usize; 2], bands: &[Band], team: &Team) -> Arc<dyn Lines> {
+        let (mut entries, mut starts) = (bytemuck::zeroed_vec::<E>(source.start(rows)), vec![0; columns + 1]);
+        let (mut rest, mut rooms) =
+            (&mut entries[..], Vec::from_iter(bands.iter().map(|_| Vec::with_capacity(columns))));
+        for column in 0..columns {
+            for (band, rooms) in bands.iter().zip(&mut rooms) {
+                rooms.push(rest.split_off_mut(..band.counts[column] as usize).unwrap_or_default().iter_mut());
+            }
+            starts[column + 1] = source.start(rows) - rest.len();
+        }
+        team.map(bands.iter().zip(rooms), |(band, mut rooms)| {
+            source.each(band.rows.clone(), |row, column, cell| {
+                rooms[column].next().into_iter().for_each(|entry| *entry = E::new(row as u32, cell));
+            });
         });
         Arc::new(Self { starts, entries })
     }
@@ -104,18 +136,13 @@ impl<E: Entry> Lines for Transposed<E> {
 }
 
 /// The columns of compressed rows.
-pub(super) fn transpose(source: &dyn Lines, [rows, columns]: [usize; 2]) -> Arc<dyn Lines> {
-    let mut starts = vec![0; columns + 2];
-    let (mut are_counts, mut are_single) = (rows <= Count::ROWS, true);
-    source.chunks(0..source.start(rows), |indices, cells| {
-        indices.iter().for_each(|&column| starts[column as usize + 2] += 1);
-        are_counts = are_counts && cells.iter().all(|&cell| Count::holds(cell));
-        are_single = are_counts || are_single && cells.iter().all(|&cell| <(u32, f32)>::holds(cell));
-    });
-    (1..starts.len()).for_each(|at| starts[at] += starts[at - 1]);
-    match (are_counts, are_single) {
-        (true, _) => Transposed::<Count>::fill(source, rows, starts),
-        (_, true) => Transposed::<(u32, f32)>::fill(source, rows, starts),
-        _ => Transposed::<(u32, [u8; 8])>::fill(source, rows, starts),
+pub(super) fn transpose(source: &dyn Lines, shape @ [rows, columns]: [usize; 2], team: &Team) -> Arc<dyn Lines> {
+    // A band takes 20 bytes for each column, which must be little beside its entries.
+    let count = team.threads().min(source.start(rows) / (32 * columns.max(1))).max(1);
+    let bands = team.map(0..count, |at| Band::survey(source, rows * at / count..rows * (at + 1) / count, columns));
+    match (bands.iter().all(|band| band.are_counts), bands.iter().all(|band| band.are_single)) {
+        (true, _) => Transposed::<Count>::fill(source, shape, &bands, team),
+        (_, true) => Transposed::<(u32, f32)>::fill(source, shape, &bands, team),
+        _ => Transposed::<(u32, [u8; 8])>::fill(source, shape, &bands, team),
     }
 }

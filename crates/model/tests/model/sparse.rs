@@ -32,6 +32,21 @@ pub fn both_ways(columns: &[Vec<Option<f64>>]) -> [SparseMatrix; 2] {
     [by_rows, SparseMatrix::from_columns(columns[0].len(), starts, indices, cells).unwrap()]
 }
 
+#[test]
+fn any_threads_transpose_alike() {
+    let cell = |column: usize, row: usize| (row * (column + 1) % 7 < 3).then_some((row % 300) as f64);
+    let columns: Vec<Vec<_>> = (0..3).map(|column| (0..5000).map(|row| cell(column, row)).collect()).collect();
+    let [by_rows, _] = both_ways(&columns);
+    let read = by_rows.columns();
+    for threads in [1, 3, 8] {
+        let hold = read[1].values.hold(&lodgepole_kernels::Team::new(threads));
+        assert!(hold.is_some());
+        for (column, cells) in read.iter().zip(&columns) {
+            assert_cells(column, &Vec::from_iter(cells.iter().map(|cell| cell.unwrap_or(0.0))));
+        }
+    }
+}
+
 fn assert_cells(column: &Column, expected: &[f64]) {
     let bits = |cells: &[f64]| cells.iter().map(|cell| cell.to_bits()).collect::<Vec<_>>();
     assert_eq!(bits(&column.to_vec()), bits(expected));

@@ -153,6 +153,7 @@ impl LibSvm {
         mut blocks: Vec<Block>,
         first: u64,
         columns: &[usize],
+        context: &Context,
     ) -> Result<Vec<Column<'static>>, ReadError> {
         let rows = first..first + blocks.iter().map(|block| block.rows() as u64).sum::<u64>();
         let mut joined = |part: fn(&mut Block) -> &mut Exact| -> Arc<dyn Values> {
@@ -165,7 +166,8 @@ impl LibSvm {
         };
         let chosen = columns.iter().map(|&column| &self.columns[column]);
         let indices = chosen.clone().filter_map(|it| if let Field::Feature(index) = it.2 { Some(index) } else { None });
-        let mut features = matrix(blocks, &indices.collect::<Vec<_>>())?.with_fill(self.fill).columns().into_iter();
+        let by_columns = matrix(blocks, &indices.collect::<Vec<_>>())?.by_columns(&context.team);
+        let mut features = by_columns.with_fill(self.fill).columns().into_iter();
         let column = |(name, kind, field): &(String, Kind, Field)| {
             let values = match field {
                 Field::Label => Arc::clone(&labels),
@@ -214,7 +216,7 @@ impl Source for LibSvm {
                 first += rows.end - rows.start;
                 wave.push((piece, rows));
             }
-            visit(self.assemble(self.blocks(wave, context)?, start, columns)?)?;
+            visit(self.assemble(self.blocks(wave, context)?, start, columns, context)?)?;
         }
         Ok(())
     }
@@ -224,6 +226,6 @@ impl Source for LibSvm {
         if blocks.is_empty() {
             blocks = self.blocks(overlaps(&self.starts, 0..u64::MAX).collect(), context)?;
         }
-        self.assemble(blocks, 0, &(0..self.columns.len()).collect::<Vec<_>>())
+        self.assemble(blocks, 0, &(0..self.columns.len()).collect::<Vec<_>>(), context)
     }
 }

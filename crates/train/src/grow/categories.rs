@@ -39,8 +39,11 @@ impl Grower<'_> {
         let floor = if levels > MOST_NAMED { least_rows } else { 0 };
         let least_hessian = floor as f64 * all.hessian as f64 / all.rows as f64;
         let lanes: Vec<Lane> = histograms.iter().map(|histogram| histogram.lane(lane)).collect();
-        let bins =
-            if let [only] = lanes[..] { only.crowded(levels + 1, least_rows) } else { Vec::from_iter(0..=levels) };
+        let bins = if let [only] = lanes[..] {
+            only.crowded(levels + 1, least_rows, self.context.backend)
+        } else {
+            Vec::from_iter(0..=levels)
+        };
         // A level's gradient is taken beyond what its leaves' own values account for.
         let mut pooled = vec![(0.0, GradientSum::default()); bins.len()];
         for (leaf, lane) in leaves.iter().zip(&lanes) {

@@ -1,8 +1,10 @@
 //! Which features a split may use, and what constraints it must keep.
 
-use lodgepole_data::FeatureBins;
+use std::sync::Arc;
+
+use lodgepole_data::{FeatureBins, Panel};
 use lodgepole_group::Group;
-use lodgepole_kernels::Draw;
+use lodgepole_kernels::{Draw, SCAN_LANES};
 use lodgepole_model::FeatureId;
 
 use super::exchange::{Place, slices};
@@ -49,13 +51,35 @@ impl Constraints {
     }
 }
 
+/// The lanes of one panel that a participant searches.
+pub(super) struct Owned {
+    /// Each strip that has some numbers among them, with a bit for each.
+    pub numbers: Vec<(usize, u8)>,
+    pub categories: Vec<usize>,
+}
+
+impl Owned {
+    fn of_panels(lanes: &[Vec<usize>], seedling: &Seedling) -> Vec<Self> {
+        let owned = |(lanes, panel): (&Vec<usize>, &Arc<Panel>)| {
+            let (numbers, categories) = lanes.split_at(lanes.partition_point(|&lane| lane < panel.numbers));
+            let strips = numbers.chunk_by(|a, b| a / SCAN_LANES == b / SCAN_LANES);
+            let bits = |lanes: &[usize]| lanes.iter().fold(0, |bits, lane| bits | 1 << (lane % SCAN_LANES));
+            Self {
+                numbers: strips.map(|lanes| (lanes[0] / SCAN_LANES, bits(lanes))).collect(),
+                categories: categories.to_vec(),
+            }
+        };
+        lanes.iter().zip(seedling.table.panels()).map(owned).collect()
+    }
+}
+
 /// The features of one tree.
 pub(super) struct Sampled {
     features: Vec<FeatureId>,
     /// For each of this participant's panels, the lanes that are in use.
     pub lanes: Vec<Vec<usize>>,
     /// Those of them that this participant searches.
-    pub owned: Vec<Vec<usize>>,
+    pub owned: Vec<Owned>,
     /// What each holder of other rows owns, if there are any.
     pub slices: Vec<Vec<Place>>,
 }
@@ -89,12 +113,12 @@ impl Sampled {
         let used = |lanes: &[FeatureId]| (0..lanes.len()).filter(|&lane| mask[lanes[lane].index()]).collect();
         let lanes: Vec<Vec<usize>> = seedling.table.panels().iter().map(|panel| used(&panel.features)).collect();
         if across_rows.is_solo() {
-            return Self { features, owned: lanes.clone(), lanes, slices: Vec::new() };
+            return Self { features, owned: Owned::of_panels(&lanes, seedling), lanes, slices: Vec::new() };
         }
         let (slices, mut owned) = (slices(seedling.table, &lanes, across_rows.size()), vec![Vec::new(); lanes.len()]);
         slices[across_rows.rank()].iter().for_each(|place| owned[place.panel].push(place.lane));
         owned.iter_mut().for_each(|lanes| lanes.sort_unstable());
-        Self { features, lanes, owned, slices }
+        Self { features, lanes, owned: Owned::of_panels(&owned, seedling), slices }
     }
 
     /// Whether a node may use each feature, unless it may use all of the tree's.

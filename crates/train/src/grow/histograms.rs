@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use lodgepole_kernels::{Addends, Histogram, SCAN_LANES};
+use lodgepole_kernels::{Addends, Histogram, Run, SCAN_LANES};
 
 use super::{Grower, Rounded, exchange};
 use crate::error::Result;
@@ -68,6 +68,23 @@ struct Task {
     inherited: Option<Histogram>,
 }
 
+/// One node of a task whose histogram has been built.
+struct Member<'a> {
+    node: usize,
+    panel: usize,
+    built: &'a Histogram,
+    /// For the sibling, the histogram from which the built one is to be taken.
+    parent: Option<&'a mut Histogram>,
+}
+
+impl Task {
+    fn members(&mut self, families: &[Family]) -> [Option<Member<'_>>; 2] {
+        let (family, panel, built) = (&families[self.family], self.panel, self.built.as_ref());
+        let member = |node: Option<usize>, parent| Some(Member { node: node?, panel, built: built?, parent });
+        [member(Some(family.built), None), member(family.sibling, self.inherited.as_mut())]
+    }
+}
+
 impl Grower<'_> {
     fn spare(&self, panel: usize, packed: bool) -> Histogram {
         let shape = &self.seedling.table.panels()[panel];
@@ -82,18 +99,17 @@ impl Grower<'_> {
     fn histogram(&self, node: usize, panel: usize, blocks: Range<usize>) -> Histogram {
         let Rounded { packing, words, gradients, .. } = self.rounded;
         let (table, used, capacity) = (self.seedling.table, &self.features.lanes[panel], packing.capacity() as usize);
-        let fill = |words: &[i64], runs: &[(usize, &[u16])], histogram: &mut Histogram| {
-            let addends = runs.iter().map(|&(at, rows)| {
-                let block = &table.shard().blocks()[at].rows;
-                Addends { block: at, first: block.start, rows, words: &words[block.clone()] }
-            });
-            let batch: Vec<_> = addends.filter(|_| self.context.interrupt.check().is_ok()).collect();
+        let fill = |words: &[i64], runs: &[Run], histogram: &mut Histogram| {
+            let runs = if self.context.interrupt.check().is_ok() { runs } else { &[] };
             if !used.is_empty() {
-                table.panels()[panel].fill(&batch, used, histogram.words_mut(), self.context.backend);
+                table.panels()[panel].fill(Addends { words, runs }, used, histogram.words_mut(), self.context.backend);
             }
         };
-        let runs = blocks.flat_map(|at| self.rows.of(at, node).chunks(capacity).map(move |rows| (at, rows)));
-        let (runs, mut packed): (Vec<_>, _) = (runs.collect(), self.spare(panel, true));
+        let runs_of = |block: usize| {
+            let first = table.shard().blocks()[block].rows.start;
+            self.rows.of(block, node).chunks(capacity).map(move |rows| Run { block, first, rows })
+        };
+        let (runs, mut packed) = (Vec::from_iter(blocks.flat_map(runs_of)), self.spare(panel, true));
         if !packing.is_wide() && self.nodes[node].sum.rows as usize <= capacity {
             fill(words, &runs, &mut packed);
             return packed;
@@ -106,8 +122,8 @@ impl Grower<'_> {
         }
         while !rest.is_empty() {
             let mut rows = 0;
-            let fitting = rest.iter().take_while(|(_, run)| {
-                rows += run.len();
+            let fitting = rest.iter().take_while(|run| {
+                rows += run.rows.len();
                 rows <= capacity
             });
             let batch;
@@ -205,24 +221,39 @@ impl Grower<'_> {
         if !self.context.grid.across_rows.is_solo() {
             self.exchange(&families, &mut tasks)?;
         }
-        let done = self.context.team.map(tasks, |mut task| {
-            let Family { built: node, sibling, .. } = families[task.family];
-            let panel = task.panel;
-            let finish = |node, histogram| (node, panel, visit(self, panel, node, &histogram), histogram);
-            let built = finish(node, self.merged(&mut task, node));
-            let sibling = sibling.zip(task.inherited).map(|(sibling, mut histogram)| {
-                histogram.subtract(&built.3, self.context.backend);
-                finish(sibling, histogram)
-            });
-            [Some(built), sibling]
-        });
-        self.context.interrupt.check()?;
-        let keep = |(node, panel, found, histogram): (usize, usize, _, _)| {
-            let histograms = &mut self.nodes[node].histograms;
-            histograms.resize_with(panel, Histogram::default);
-            histograms.push(histogram);
-            found
+        let this = &*self;
+        let merge = |task: &mut Task| task.built = Some(this.merged(task, families[task.family].built));
+        let see = |Member { node, panel, built, parent }: Member| match parent {
+            Some(histogram) => {
+                histogram.subtract(built, this.context.backend);
+                visit(this, panel, node, histogram)
+            }
+            None => visit(this, panel, node, built),
         };
-        Ok(done.into_iter().flatten().flatten().filter_map(keep).collect())
+        let (team, mut found) = (self.context.team, Vec::new());
+        if tasks.len() % team.threads() == 0 || tasks.len() > 2 * team.threads() {
+            let both = |task: &mut Task| {
+                merge(task);
+                task.members(&families).map(|member| member.and_then(see))
+            };
+            found.extend(team.map(&mut tasks, both).into_iter().flatten().flatten());
+        } else {
+            // Too few tasks to go round, so a thread takes one sibling.
+            team.map(&mut tasks, merge);
+            found.extend(
+                team.map(tasks.iter_mut().flat_map(|task| task.members(&families)).flatten(), see)
+                    .into_iter()
+                    .flatten(),
+            );
+        }
+        self.context.interrupt.check()?;
+        for Task { panel, family, built, inherited, .. } in tasks {
+            for (node, histogram) in families[family].members().zip([built, inherited].into_iter().flatten()) {
+                let histograms = &mut self.nodes[node].histograms;
+                histograms.resize_with(panel, Histogram::default);
+                histograms.push(histogram);
+            }
+        }
+        Ok(found)
     }
 }

@@ -106,26 +106,30 @@ impl Grower<'_> {
                 }
             }
         };
-        let (numbers, categories) = owned.split_at(owned.partition_point(|&lane| lane < panel.numbers));
-        for lanes in numbers.chunk_by(|a, b| a / SCAN_LANES == b / SCAN_LANES) {
+        let cannot_split = |strip: usize| {
+            question.leaves.iter().zip(histograms).all(|(leaf, histogram)| {
+                histogram.is_lopsided(panel.strips[strip], leaf.sum.rows - leaf.limits.min_rows as i64)
+            })
+        };
+        for &(strip, bits) in owned.numbers.iter().filter(|(strip, _)| !cannot_split(*strip)) {
+            let lanes = (0..SCAN_LANES).filter(|at| bits >> at & 1 == 1).map(|at| strip * SCAN_LANES + at);
             // Without noise, a lane is of no interest unless it matches the best so far.
-            let runners_up = !self.rounded.noise.is_silent();
+            let (lanes, runners_up) = (lanes.filter(is_allowed), !self.rounded.noise.is_silent());
             let wanted = Wanted {
-                lanes: lanes.iter().copied().filter(is_allowed).fold(0, |bits, lane| bits | 1 << (lane % SCAN_LANES)),
+                lanes: lanes.clone().fold(0, |bits, lane| bits | 1 << (lane % SCAN_LANES)),
                 floor: best.as_ref().filter(|_| !runners_up).map_or(0.0, |((gain, _), ..)| *gain),
                 runners_up,
             };
             if wanted.lanes != 0
-                && let Some(found) =
-                    self.best_thresholds(&question.leaves, histograms, panel, lanes[0] / SCAN_LANES, wanted)
+                && let Some(found) = self.best_thresholds(&question.leaves, histograms, panel, strip, wanted)
             {
-                for lane in lanes.iter().copied().filter(is_allowed) {
+                for lane in lanes {
                     let (gain, bin) = found[lane % SCAN_LANES];
                     consider(&mut best, lane, (gain, Test::UpTo(bin)));
                 }
             }
         }
-        for lane in categories.iter().copied().filter(is_allowed) {
+        for lane in owned.categories.iter().copied().filter(is_allowed) {
             let levels = table.bins()[panel.features[lane].index()].count() - 1;
             consider(&mut best, lane, self.best_levels(&question.leaves, histograms, panel.lane(lane), levels));
         }

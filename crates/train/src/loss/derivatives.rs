@@ -129,7 +129,7 @@ fn softmax_derivatives(labels: &[f64], margins: &[&[f64]], out: &mut [&mut [Deri
         let (mut greatest, mut total) = ([f64::NEG_INFINITY; TILE], [0f32; TILE]);
         for margins in margins {
             for (greatest, &margin) in greatest.iter_mut().zip(&margins[rows.clone()]) {
-                *greatest = greatest.max(margin);
+                *greatest = std::hint::select_unpredictable(margin > *greatest, margin, *greatest);
             }
         }
         for (margins, powers) in margins.iter().zip(&mut powers) {

@@ -108,7 +108,8 @@ impl Folds {
         } else {
             InputKind::Number
         };
-        let times = checked("time", time, kind, shard, f64::is_finite, "give every row a date or a number")?;
+        let times =
+            checked("time", time, kind, (shard, context.team), f64::is_finite, "give every row a date or a number")?;
         let span = 0.2f64.min(0.5 / request.folds as f64);
         let shares: Vec<f64> = (0..=request.folds).rev().map(|spans| 1.0 - span * spans as f64).collect();
         let mut cuts = order_statistics(times.clone(), &shares, context.grid.across_rows)?;

@@ -21,7 +21,7 @@ use features::Features;
 pub(crate) use folds::{Folds, Role};
 use lodgepole_data::{Binned, Context, Costs, Shard, Storage, Store, Workload};
 use lodgepole_kernels::Team;
-use lodgepole_model::{Booster, Column, Model, PredictOptions, Predictor, Table, Target};
+use lodgepole_model::{Booster, Column, Hold, Model, PredictOptions, Predictor, Table, Target};
 pub use memory::Budget;
 use memory::RowBytes;
 use settings::Facts;
@@ -100,6 +100,11 @@ pub(crate) fn unordered_shard(rows: usize, context: Context) -> Result<Shard> {
     Ok(Shard::new(std::slice::from_ref(&(before..before + rows as u64)), context)?)
 }
 
+/// Keeps any copy that a table's cells are read from for as long as they are being binned, and no longer.
+fn hold(table: &Table, context: Context) -> Vec<Hold> {
+    table.columns().iter().filter_map(|column| column.values.hold(context.team)).collect()
+}
+
 /// What is needed to read a set of rows as the model will.
 #[derive(Clone, Copy)]
 struct Reader<'r, 'a> {
@@ -125,7 +130,7 @@ impl Reader<'_, '_> {
         if examples.offsets.is_empty() && !job.examples.offsets.is_empty() {
             return Err(TrainError::Input("there are no offsets, but the training rows have them: give both".into()));
         }
-        let offsets = truth::offsets(examples, outputs, shard)?;
+        let offsets = truth::offsets(examples, outputs, shard, context.team)?;
         let Some(init) = &job.init else { return Ok(offsets) };
         let (threads, interrupt) = (Some(context.team.threads()), context.interrupt.clone());
         let options = PredictOptions { offsets: examples.offsets.clone(), rounds: None, threads, interrupt };
@@ -138,6 +143,7 @@ impl Reader<'_, '_> {
         let rows = examples.features.columns().iter().chain(&examples.targets).next().map_or(0, Column::rows);
         let shard = unordered_shard(rows, self.context)?;
         let truth = Truth::read(examples, &self.model.targets, &self.model.objective, &shard, self.context)?;
+        let _held = hold(&examples.features, self.context);
         let inputs = self.inputs(&examples.features, !features.statistics.is_empty())?;
         let offsets = self.offsets(examples, &inputs, &shard)?;
         Ok(RowSet { tables: features.follow(&inputs, leaders, shard, self.context)?, truth, offsets })
@@ -186,6 +192,7 @@ impl<'a> Prepared<'a> {
     pub fn new(job: &Job<'a>, seat: &Seat, context: Context) -> Result<Self> {
         let (mut params, examples, group) = (settings::given(job)?, &job.examples, context.grid.across_rows);
         let (table, shard) = (features_in_order(job, seat)?, Arc::new(Shard::new(&seat.rows, context)?));
+        let _held = hold(&table, context);
         let (task, mut model) = outline(job, &table, &shard, seat, context)?;
         let Model { schema, targets, objective, .. } = &model;
         params.max_bin = packed::max_bin(job, context)?;

@@ -79,18 +79,14 @@ pub(super) fn names_class(word: &str, class: &str, classes: &Classes) -> bool {
 }
 
 fn classes(column: &Column, positive: Option<&str>, shard: &Shard, context: Context) -> Result<Classes> {
-    require_labels(column, shard)?;
     let raw = Column { kind: Kind::Number, ..column.clone() };
     let advice = "a class must be text, a boolean or a whole number under 2^63; \
                   continuous labels need regression, or a threshold";
-    checked(
-        "target",
-        &raw,
-        InputKind::Number,
-        shard,
-        |cell| cell.fract() == 0.0 && cell.abs() < i64::MAX as f64,
-        advice,
-    )?;
+    let (rows, is_whole) =
+        ((shard, context.team), |cell: f64| cell as i64 as f64 == cell && cell.abs() < i64::MAX as f64);
+    if let Err(error) = checked("target", &raw, InputKind::Number, rows, is_whole, advice) {
+        return require_labels(column, rows).and(Err(error));
+    }
     let (title, levels) = (title("target", column), levels_of(column, context)?);
     let classes = match &column.kind {
         _ if levels.len() < 2 => {
@@ -127,7 +123,7 @@ fn classes(column: &Column, positive: Option<&str>, shard: &Shard, context: Cont
 
 /// The labels' median absolute deviation, or failing that their largest.
 fn spread(column: &Column, shard: &Shard, context: Context) -> Result<f64> {
-    let labels = checked("target", column, InputKind::Number, shard, f64::is_finite, FINITE)?;
+    let labels = checked("target", column, InputKind::Number, (shard, context.team), f64::is_finite, FINITE)?;
     let median = order_statistics(labels.clone(), &[0.5], context.grid.across_rows)?[0];
     let deviations = labels.into_iter().map(|label| (label - median).abs()).collect();
     let sizes = order_statistics(deviations, &[0.5, 0.9, 1.0], context.grid.across_rows)?;
@@ -199,7 +195,8 @@ pub(crate) fn understand(job: &Job, shard: &Shard, context: Context) -> Result<(
     let target = |column: &Column| {
         let classes = match (task, job.threshold) {
             (_, Some(threshold)) => {
-                let labels = checked("target", column, InputKind::Number, shard, f64::is_finite, FINITE)?;
+                let labels =
+                    checked("target", column, InputKind::Number, (shard, context.team), f64::is_finite, FINITE)?;
                 let sides = labels.iter().fold(0u8, |sides, &label| sides | 1 << u8::from(label > threshold));
                 if context.grid.across_rows.reduce(sides, |a, b| a | b)? != 0b11 {
                     return Err(unusable(

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use lodgepole_data::{Context, Shard, levels_of};
 use lodgepole_group::Group;
+use lodgepole_kernels::Team;
 use lodgepole_metrics::Scored;
 use lodgepole_model::{BindError, Classes, Column, Input, InputKind, Kind, Objective, Schema, Table, Target, Values};
 
@@ -41,8 +42,8 @@ pub(super) fn checked(
     role: &str,
     column: &Column,
     kind: InputKind,
-    shard: &Shard,
-    test: impl Fn(f64) -> bool,
+    (shard, team): (&Shard, &Team),
+    test: impl Fn(f64) -> bool + Sync,
     advice: &str,
 ) -> Result<Vec<f64>> {
     if column.rows() != shard.rows() {
@@ -51,9 +52,12 @@ pub(super) fn checked(
             "{title} has {found} rows but the features have {rows}: give one for each row"
         )));
     }
-    let mut cells = vec![0.0; shard.rows()];
-    read_as(role, column, kind)?.read(0, &mut cells);
-    let Some(row) = cells.iter().position(|&cell| !test(cell)) else { return Ok(cells) };
+    let (mut cells, values) = (vec![0.0; shard.rows()], read_as(role, column, kind)?);
+    let failures = team.map(shard.split(&mut cells), |(block, cells)| {
+        values.read(block.rows.start, cells);
+        cells.iter().position(|&cell| !test(cell)).map(|at| block.rows.start + at)
+    });
+    let Some(row) = failures.into_iter().flatten().next() else { return Ok(cells) };
     let mut cell = [0.0];
     column.values.read(row, &mut cell);
     let shown = match &column.kind {
@@ -72,7 +76,8 @@ pub(super) fn identities(role: &str, column: &Column, shard: &Shard, context: Co
     // Dates name groups as well as numbers do.
     let is_instant = matches!(column.kind, Kind::Instant { .. });
     let column = if is_instant { &Column { kind: Kind::Code, ..column.clone() } } else { column };
-    let positions = checked(role, column, InputKind::Category { levels }, shard, |cell| !cell.is_nan(), &advice)?;
+    let positions =
+        checked(role, column, InputKind::Category { levels }, (shard, context.team), |cell| !cell.is_nan(), &advice)?;
     Ok((positions.into_iter().map(|position| position as usize).collect(), count))
 }
 
@@ -84,9 +89,9 @@ pub(super) fn require_rows(shard: &Shard) -> Result<()> {
 }
 
 /// Fails at the first missing cell of a target of any kind.
-pub(super) fn require_labels(column: &Column, shard: &Shard) -> Result<()> {
+pub(super) fn require_labels(column: &Column, rows: (&Shard, &Team)) -> Result<()> {
     let raw = Column { kind: Kind::Number, ..column.clone() };
-    checked("target", &raw, InputKind::Number, shard, |cell| !cell.is_nan(), "give that row a label, or drop it")?;
+    checked("target", &raw, InputKind::Number, rows, |cell| !cell.is_nan(), "give that row a label, or drop it")?;
     Ok(())
 }
 
@@ -95,15 +100,15 @@ pub(super) fn rest_of(positive: &str) -> String {
     format!("not {positive}")
 }
 
-fn labels(column: &Column, target: &Target, objective: &Objective, shard: &Shard) -> Result<Vec<f64>> {
+fn labels(column: &Column, target: &Target, objective: &Objective, rows: (&Shard, &Team)) -> Result<Vec<f64>> {
     let numbers = |test: fn(f64) -> bool, need: &str| {
         let advice = format!("{need}, so correct or drop that row");
-        checked("target", column, InputKind::Number, shard, |label| label.abs() <= LARGEST && test(label), &advice)
+        checked("target", column, InputKind::Number, rows, |label| label.abs() <= LARGEST && test(label), &advice)
     };
     let finite = || numbers(|_| true, "a label must be a finite number within ±1e30");
     match (&target.classes, target.threshold, objective) {
         (_, Some(threshold), _) => Ok(finite()?.into_iter().map(|label| f64::from(label > threshold)).collect()),
-        (Some(classes), ..) => class_positions(column, classes, shard),
+        (Some(classes), ..) => class_positions(column, classes, rows),
         (.., Objective::Gamma) => numbers(|label| label > 0.0, "the gamma objective needs finite labels above 0"),
         (.., Objective::Poisson | Objective::Tweedie { .. }) => numbers(
             |label| label >= 0.0,
@@ -116,18 +121,21 @@ fn labels(column: &Column, target: &Target, objective: &Objective, shard: &Shard
     }
 }
 
-fn class_positions(column: &Column, classes: &Classes, shard: &Shard) -> Result<Vec<f64>> {
+fn class_positions(column: &Column, classes: &Classes, rows: (&Shard, &Team)) -> Result<Vec<f64>> {
     let names = if *classes == Classes::Boolean { vec!["0".into(), "1".into()] } else { classes.names() };
     let mut sorted: Vec<_> = names.iter().cloned().zip(0u32..).collect();
     sorted.sort();
     let kind = InputKind::Category { levels: sorted.iter().map(|(name, _)| name.clone()).collect() };
     let one_against_rest = names[0] == rest_of(&names[1]);
     if one_against_rest {
-        require_labels(column, shard)?;
+        require_labels(column, rows)?;
     }
     let advice = "every label must be one of the classes that were trained on, so correct or drop that row";
-    let positions = checked("target", column, kind, shard, |cell| one_against_rest || !cell.is_nan(), advice)?;
-    Ok(positions.into_iter().map(|at| if at.is_nan() { 0.0 } else { sorted[at as usize].1.into() }).collect())
+    let mut positions = checked("target", column, kind, rows, |cell| one_against_rest || !cell.is_nan(), advice)?;
+    rows.1.map(rows.0.split(&mut positions), |(_, positions)| {
+        positions.iter_mut().for_each(|at| *at = if at.is_nan() { 0.0 } else { sorted[*at as usize].1.into() });
+    });
+    Ok(positions)
 }
 
 /// The boundaries of the queries in this participant's rows.
@@ -149,7 +157,7 @@ fn queries(column: &Column, shard: &Shard, context: Context) -> Result<Vec<usize
 }
 
 /// Each margin's offsets, or none.
-pub(super) fn offsets(examples: &Examples, outputs: usize, shard: &Shard) -> Result<Vec<Vec<f64>>> {
+pub(super) fn offsets(examples: &Examples, outputs: usize, shard: &Shard, team: &Team) -> Result<Vec<Vec<f64>>> {
     let found = examples.offsets.len();
     if found > 1 && found != outputs {
         return Err(TrainError::Input(format!(
@@ -157,7 +165,7 @@ pub(super) fn offsets(examples: &Examples, outputs: usize, shard: &Shard) -> Res
         )));
     }
     let read = |column| {
-        checked("offset", column, InputKind::Number, shard, f64::is_finite, "an offset must be a finite number")
+        checked("offset", column, InputKind::Number, (shard, team), f64::is_finite, "an offset must be a finite number")
     };
     examples.offsets.iter().cycle().take(outputs).map(read).collect()
 }
@@ -188,8 +196,11 @@ impl Truth {
                 "there are {found} target columns but the model has {expected}: give as many"
             )));
         }
-        let columns =
-            examples.targets.iter().zip(targets).map(|(column, target)| labels(column, target, objective, shard));
+        let columns = examples
+            .targets
+            .iter()
+            .zip(targets)
+            .map(|(column, target)| labels(column, target, objective, (shard, context.team)));
         let mut columns = columns.collect::<Result<Vec<_>>>()?;
         let labels = match &mut columns[..] {
             [only] => std::mem::take(only),
@@ -199,7 +210,14 @@ impl Truth {
         };
         let advice = "a weight must be a finite number of at least 0";
         let weigh = |column| {
-            checked("weight", column, InputKind::Number, shard, |weight| (0.0..=LARGEST).contains(&weight), advice)
+            checked(
+                "weight",
+                column,
+                InputKind::Number,
+                (shard, context.team),
+                |weight| (0.0..=LARGEST).contains(&weight),
+                advice,
+            )
         };
         let weights = examples.weights.as_ref().map(weigh).transpose()?;
         let queries = match (&examples.query, objective) {

@@ -4,7 +4,7 @@ mod resume;
 
 use std::ops::{BitOr, Range};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use lodgepole_data::{Context, GroupSummary, Strategy, Workload};
 use lodgepole_group::Grid;
@@ -146,6 +146,11 @@ impl<'a> Trainer<'a> {
     /// How this participant stores its share of the first fold's table.
     pub fn storage(&self) -> &[Arc<GroupSummary>] {
         self.shared.prepared.training.tables[0].summary().0
+    }
+
+    /// How much of the time so far went on work that this participant's threads shared.
+    pub fn time_shared(&self) -> Duration {
+        self.team.time_shared()
     }
 
     fn ensemble(&self) -> Ensemble<'_> {
