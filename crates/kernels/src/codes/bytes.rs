@@ -20,7 +20,7 @@ type Plane = [i64; 256 + 8];
 type Deferred = ([u8; 16], i64);
 
 /// Enough rows to pay for bringing the other half of the planes into the nearest cache.
-const CHUNK: usize = 1024;
+const CHUNK: usize = 2048;
 
 /// Working memory that stays in a thread's cache from one histogram to the next. No value outlives a call.
 #[repr(align(64))]
@@ -73,7 +73,9 @@ struct Rows<'a> {
     codes: &'a [u8],
     stride: usize,
     words: &'a [i64],
+    /// The rows, and then enough repeats of the last for fetching to run ahead.
     list: &'a [u32],
+    count: usize,
 }
 
 impl CodeRows<u8> {
@@ -88,18 +90,22 @@ impl CodeRows<u8> {
             let mut pieces = addends.runs.iter().flat_map(|run| run.rows.chunks(CHUNK).map(|rows| (run.first, rows)));
             loop {
                 list.clear();
-                while list.len() < 8 * CHUNK
+                while list.len() < 4 * CHUNK
                     && let Some((first, rows)) = pieces.next()
                 {
-                    list.extend(rows.iter().map(|&row| first as u32 + u32::from(row)));
+                    backend.vectorize(
+                        #[inline(always)]
+                        || list.extend(rows.iter().map(|&row| first as u32 + u32::from(row))),
+                    );
                 }
-                if list.is_empty() {
-                    break;
-                }
-                let rows = Rows { codes: &self.codes, stride: self.lanes, words: addends.words, list };
+                let (count, Some(&last)) = (list.len(), list.last()) else { break };
+                list.resize(count + count.clamp(AHEAD, CHUNK), last);
+                let rows = Rows { codes: &self.codes, stride: self.lanes, words: addends.words, list, count };
                 match used.len() {
                     0 => {}
-                    lanes if used[lanes - 1] != lanes - 1 => rows.add_listed(used, planes, deferred, backend),
+                    lanes if used[lanes - 1] != lanes - 1 || lanes.next_power_of_two().max(8) != self.lanes => {
+                        rows.add_listed(used, planes, deferred, backend)
+                    }
                     // Cores without AVX-512 mostly have room for 16 lanes in their nearest cache.
                     lanes @ 19.. if self.is_spread && !backend.has_permutes() => {
                         unrolled!(HALF = lanes.div_ceil(2), in [10 11 12 13 14 15 16] => {
@@ -121,37 +127,29 @@ impl CodeRows<u8> {
 }
 
 impl Rows<'_> {
-    /// The list's `at`th row, or its last.
-    #[inline(always)]
-    fn row(self, at: usize) -> usize {
-        self.list[at.min(self.list.len() - 1)] as usize
-    }
-
-    /// Visits these places in the list, counted from the first, with the row's first `WIDTH` codes and its word.
+    /// Visits these places in the list, counted from the first, with the row's `WIDTH` codes and its word.
     #[inline(always)]
     fn each<const WIDTH: usize>(self, places: Range<usize>, mut visit: impl FnMut(usize, &[u8; WIDTH], i64)) {
-        let Self { codes, stride, words, list } = self;
-        assert!(WIDTH <= stride && words.len() * stride <= codes.len() && !list.is_empty());
-        let fetch = |row: usize| {
-            prefetch(codes.as_ptr().wrapping_add(row * stride));
-            prefetch(words.as_ptr().wrapping_add(row));
+        let Self { words, list, .. } = self;
+        let codes = &self.codes.as_chunks::<WIDTH>().0[..words.len()];
+        let fetch = |&row: &u32| {
+            prefetch(codes.as_ptr().wrapping_add(row as usize));
+            prefetch(words.as_ptr().wrapping_add(row as usize));
         };
-        list.iter().take(if places.start == 0 { AHEAD } else { 0 }).for_each(|&row| fetch(row as usize));
-        for (at, &row) in list[places.clone()].iter().enumerate() {
-            fetch(self.row(places.start + at + AHEAD));
-            let word = words[row as usize];
-            // SAFETY: the row has a word, so `codes` has `stride` codes for it, which is at least `WIDTH`.
-            visit(at, unsafe { &*codes.as_ptr().add(row as usize * stride).cast() }, word);
+        list.iter().take(if places.start == 0 { AHEAD } else { 0 }).for_each(fetch);
+        for (at, (&row, ahead)) in list[places.clone()].iter().zip(&list[places.start + AHEAD..]).enumerate() {
+            fetch(ahead);
+            visit(at, &codes[row as usize], words[row as usize]);
         }
     }
 
     fn chunks(self) -> impl Iterator<Item = Range<usize>> {
-        (0..self.list.len()).step_by(CHUNK).map(move |start| start..self.list.len().min(start + CHUNK))
+        (0..self.count).step_by(CHUNK).map(move |start| start..self.count.min(start + CHUNK))
     }
 
     #[inline(never)]
     fn add_first<const LANES: usize>(self, planes: &mut [Plane]) {
-        let (planes, all) = (first::<LANES>(planes), 0..self.list.len());
+        let (planes, all) = (first::<LANES>(planes), 0..self.count);
         match LANES {
             ..=8 => self.each::<8>(
                 all,
@@ -215,10 +213,15 @@ impl Rows<'_> {
     /// Adds to at most 16 planes. That needs nothing from memory, so meanwhile it fetches the rows from `next` on.
     #[inline(never)]
     fn add_deferred(self, planes: &mut [Plane], deferred: &[Deferred], next: usize) {
+        let next = &self.list[next..][..deferred.len()];
+        // The processor fetches rows that are close together by itself.
+        let are_scattered = matches!(next, [first, .., last] if last.wrapping_sub(*first) as usize > 3 * next.len());
         unrolled!(LANES = planes.len(), in [1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16] => {
             let planes = first::<LANES>(planes);
-            for (at, (codes, word)) in (next..).zip(deferred) {
-                prefetch_far(self.codes.as_ptr().wrapping_add(self.row(at) * self.stride));
+            for (row, (codes, word)) in next.iter().zip(deferred) {
+                if are_scattered {
+                    prefetch_far(self.codes.as_ptr().wrapping_add(*row as usize * self.stride));
+                }
                 add(planes, codes, *word);
             }
         });

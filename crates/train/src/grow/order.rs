@@ -73,6 +73,7 @@ impl Grower<'_> {
         let leaf_rows = self.nodes[0].sum.rows as usize / rules.max_leaves / grid.across_rows.size();
         let parts = match grid.is_solo() || leaf_rows >= LARGE_LEAF_ROWS {
             _ if depth_binds => 1,
+            true if grid.is_solo() && self.context.team.threads() <= 2 => 16,
             true => 8,
             false => 3,
         };
