@@ -85,6 +85,21 @@ def test_train_reads_files_here_or_on_the_workers(table, pair, tmp_path):
     assert all(worker["cells_read"] > 0 for worker in remote.cluster_summary_["workers"])
 
 
+def test_a_column_may_be_all_null_on_one_workers_disk(tmp_path):
+    whole = pd.DataFrame({"x": [None] * 60 + ["a", "b"] * 30, "y": [0.0] * 60 + [1.0, 5.0] * 30})
+    for disk, rows in enumerate([whole[:60].astype({"x": object}).assign(x=None), whole[60:]]):
+        (tmp_path / f"{disk}/parts").mkdir(parents=True)
+        rows.to_parquet(tmp_path / f"{disk}/parts/{disk}.parquet", index=False)
+    token, job = cluster.new_token(), {"target": "y", "n_estimators": 3}
+    with (
+        cluster.Worker(token, n_jobs=1, data_dir=tmp_path / "0") as one,
+        cluster.Worker(token, n_jobs=1, data_dir=tmp_path / "1") as two,
+    ):
+        named = cluster.Cluster([one.address, two.address], token=token)
+        remote = lp.train("parts", **job, workers=named, data_on_workers=True)
+    assert remote.to_bytes() == lp.train(whole, **job).to_bytes()
+
+
 def test_failures_have_their_own_kinds_and_leave_the_workers_free(table, pair):
     (X, y), named = table, pair[1]
     with pytest.raises(lp.DataError, match="row 555"):

@@ -210,7 +210,7 @@ def test_the_command_line_writes_the_same_and_spares_its_input(tmp_path):
 @pytest.mark.parametrize("form", ["sql", "py"])
 def test_booleans_may_be_the_words_that_a_csv_file_has(form, tmp_path):
     model = lp.Regressor(n_estimators=3).fit({"flag": [True, False, None] * 30}, [9, 0, 4] * 30)
-    path, words = tmp_path / f"model.{form}", ["true", "False", "NA"]
+    path, words = tmp_path / f"model.{form}", ["true", "False", "NA", "?", "#n/a"]
     model.export(path)
     if form == "py":
         found = [runpy.run_path(path)["predict"]([word]) for word in words]
@@ -219,4 +219,4 @@ def test_booleans_may_be_the_words_that_a_csv_file_has(form, tmp_path):
         with closing(sqlite3.connect(":memory:")) as database:
             database.execute(f"CREATE TABLE input AS {rows}")
             found = [row[-1] for row in database.execute(path.read_text())]
-    np.testing.assert_allclose(found, model.predict({"flag": [True, False, None]}))
+    np.testing.assert_allclose(found, model.predict({"flag": [True, False, None, None, None]}))

@@ -93,3 +93,8 @@ def test_notes_are_warnings_and_rows_with_no_label_need_a_flag(frame, tmp_path):
     gaps.to_parquet(tmp_path / "gaps")
     for data in (gaps, tmp_path / "gaps"):
         assert trained(data, drop_missing_target=True).to_bytes() == trained(gaps.dropna(subset="y")).to_bytes()
+
+
+def test_labels_are_not_a_targets_name(frame):
+    with pytest.raises(lp.ParameterError, match=r"fit\(X, y\)"):
+        lp.train(frame, target=frame["y"])

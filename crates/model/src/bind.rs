@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use crate::dates::parse_instant;
 use crate::lazy::{find, mapped};
-use crate::levels::{Number, NumberedLevels, exact_position, parse_number};
+use crate::levels::{Number, NumberedLevels, exact_position, parse_number, shared_levels};
 use crate::{Column, InputKind, Kind, Schema, SparseMatrix, Table, TableError, Values};
 
 /// A table that does not fit a model.
@@ -185,8 +185,11 @@ impl<'a> Source<'_, 'a> {
 
     fn text_levels(&self, words: &[String], levels: &[String]) -> Arc<dyn Values + 'a> {
         let numbered = LazyCell::new(|| NumberedLevels::if_all(levels));
-        let index: Option<HashMap<&str, u32>> = repays_an_index(words.len().min(self.column.rows()), levels)
-            .then(|| levels.iter().map(String::as_str).zip(0..).collect());
+        let index: Option<HashMap<&str, u32>> = if repays_an_index(words.len().min(self.column.rows()), levels) {
+            Some(levels.iter().map(String::as_str).zip(0..).collect())
+        } else {
+            (self.column.rows() >= words.len()).then(|| shared_levels(words, levels))
+        };
         self.translate(words, |word| {
             let exact = match &index {
                 Some(index) => index.get(word).map(|&position| position.into()),

@@ -62,6 +62,22 @@ pub(crate) fn exact_position(levels: &[String], text: &str) -> Option<f64> {
     levels.binary_search_by(|level| level.as_str().cmp(text)).ok().map(|position| position as f64)
 }
 
+/// The position of each of these words that is a level. They are looked for in order, each from where the last was,
+/// as a search of many levels from the top would miss the cache at every step.
+pub(crate) fn shared_levels<'a>(words: &'a [String], levels: &[String]) -> HashMap<&'a str, u32> {
+    let (mut sorted, mut at) = (Vec::from_iter(words.iter().map(String::as_str)), 0);
+    sorted.sort_unstable();
+    let stride = levels.len() / words.len().max(1) + 1;
+    let find = |word: &'a str| {
+        while levels.get(at + stride).is_some_and(|level| level.as_str() < word) {
+            at += stride;
+        }
+        at += levels[at..levels.len().min(at + stride)].partition_point(|level| level.as_str() < word);
+        (levels.get(at)? == word).then_some((word, at as u32))
+    };
+    sorted.into_iter().filter_map(find).collect()
+}
+
 /// The levels that spell one number.
 struct Spellings {
     /// The one that is written as [`level_text`] would, or else the only one.

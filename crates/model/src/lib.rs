@@ -12,6 +12,7 @@ mod derived;
 mod file;
 mod lazy;
 mod levels;
+pub mod missing;
 mod model;
 mod nesting;
 mod objective;

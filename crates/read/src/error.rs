@@ -45,8 +45,8 @@ pub enum ReadError {
     #[error("{flag} {value:?} {problem}")]
     Flag { flag: &'static str, value: String, problem: String },
     #[error(
-        "line {line} is not {encoding} text: name the file's encoding with --encoding, such as windows-1252, \
-         or remove the stray bytes"
+        "line {line} is not {encoding} text: name the file's encoding with --encoding, such as windows-1252 \
+         or utf-16le, or remove the stray bytes"
     )]
     Encoding { line: usize, encoding: &'static str },
     #[error("there is no table in it: give a file with at least one line of cells")]

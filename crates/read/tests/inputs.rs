@@ -79,7 +79,35 @@ fn compressed_files_read_like_plain_ones() {
     reads(gzip(b"1 2:5\n"), &plain, "label=1 | f1=0 | f2=5");
     reads(gzip(&parquet([("a", numbers(&[4]))])), &plain, "a=4");
     refuses(zip(&[("a.csv", text), ("b.csv", text)]), &plain, &["several files"]);
+}
+
+#[test]
+fn other_formats_are_named() {
+    let plain = ReadOptions::default();
     refuses(b"\xfd7zXZ\0", &plain, &["xz", "decompress"]);
+    refuses("{\"a\":1,\"b\":2}\n{\"a\":3,\"b\":4}\n", &plain, &["JSON", "CSV or Parquet"]);
+    refuses("[{\"a\":1,\"b\":2}]", &plain, &["JSON"]);
+    let mut tar = vec![0; 1024];
+    tar[..5].copy_from_slice(b"a.csv");
+    tar[257..262].copy_from_slice(b"ustar");
+    refuses(gzip(&tar), &plain, &["tar archive"]);
+    let unmarked: Vec<u8> = "a,b\n1,x\n2,y\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    refuses(&unmarked, &plain, &["--encoding", "utf-16le"]);
+    reads(&unmarked, &with(|options| options.encoding = Some("utf-16le".into())), "a=1 2 | b='x' 'y'");
+}
+
+#[test]
+fn a_formula_needs_its_saved_result() {
+    let sheet = |last: &str| {
+        let formula = format!(r#"<row r="3"><c r="B3"><v>2</v></c><c r="C3" {last}</c></row>"#);
+        workbook([&(row(1, &["a", "b"]) + &row(2, &[">1", ">5"]) + &formula), ""])
+    };
+    let plain = ReadOptions::default();
+    reads(sheet("><f>B3*3</f><v>6</v>"), &plain, "a=1 2 | b=5 6");
+    reads(sheet(r#"t="str"><f>""</f><v></v>"#), &plain, "a=1 2 | b=5 _");
+    for unsaved in ["><f>B3*3</f><v/>", "><f>B3*3</f>"] {
+        refuses(sheet(unsaved), &plain, &["line 3", "no saved result"]);
+    }
 }
 
 #[test]

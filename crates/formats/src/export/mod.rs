@@ -158,3 +158,8 @@ fn fill(template: &str, parts: &[(&str, String)]) -> String {
     let part = |piece| parts.iter().find(|(name, _)| *name == piece).map_or(piece, |(_, text)| text.as_str());
     template.split('@').map(part).collect()
 }
+
+/// The text, in lower case, that exported code takes for a missing number.
+fn missing_words() -> impl Iterator<Item = String> {
+    lodgepole_model::missing::among_values().chain([""]).map(str::to_lowercase)
+}

@@ -50,6 +50,7 @@ pub(super) fn write(program: &Program) -> Exported<String> {
         ("LABELS", slots(&program.labels)),
         ("COLUMNS", list(program.inputs.iter().map(|input| string(&input.name)))),
         ("CLASSES", list(classes)),
+        ("MISSING", list(super::missing_words().map(|word| string(&word)))),
         ("READINGS", list(readings)),
         ("TABLES", list(tables)),
         ("FORESTS", list(forests)),

@@ -54,3 +54,16 @@ fn what_cannot_be_scored_is_explained() {
     sandbox.write("e.csv", numbers() + "1,1,1,lots\n");
     sandbox.fails("eval m.lpm e.csv", 1, &["e.csv", "line 242", "lots"]);
 }
+
+#[test]
+fn rows_with_no_label_are_scored_only_once_they_are_dropped() {
+    let sandbox = Sandbox::new();
+    sandbox.train("n.csv --target y --exclude z,part --n-estimators 5");
+    sandbox.write("whole.csv", "x,y\n1,100\n9,200\n");
+    sandbox.write("gap.csv", "x,y\n1,100\n5,\n9,200\n");
+    sandbox.fails("eval m.lpm gap.csv", 1, &["gap.csv", "--drop-missing-target"]);
+    assert_eq!(
+        sandbox.json("eval m.lpm gap.csv --json --drop-missing-target"),
+        sandbox.json("eval m.lpm whole.csv --json")
+    );
+}

@@ -109,3 +109,19 @@ fn a_table_too_large_for_the_limit_gives_the_same_model() {
     let output = command.env("TMPDIR", sandbox.path("absent")).output().unwrap();
     assert_has(&String::from_utf8_lossy(&output.stderr), &["cannot pack the table", "TMPDIR"]);
 }
+
+#[test]
+fn a_packed_file_needs_a_column_and_a_path_of_its_own() {
+    let sandbox = Sandbox::new();
+    sandbox.fails("pack n.csv -o n.lpd --exclude *", 1, &["no column"]);
+    sandbox.ok("pack n.csv -o n.lpd");
+    sandbox.fails("train *.lpd --target y -o m.lpm", 1, &["a packed file", "its own path"]);
+}
+
+#[test]
+fn a_column_of_dates_is_shown_as_dates() {
+    let sandbox = Sandbox::new();
+    sandbox.write("days.csv", table("day,y", |row| format!("2024-03-{:02},{}", 1 + row % 3, row % 2)));
+    sandbox.ok("pack days.csv -o days.lpd");
+    assert_has(&sandbox.ok("inspect days.lpd --column day").stdout, &["2024-03-01"]);
+}

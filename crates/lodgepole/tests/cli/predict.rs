@@ -185,3 +185,13 @@ fn a_long_output_comes_in_parts_and_a_late_failure_spares_the_old_file() {
     sandbox.fails("predict m.lpm long.csv -o out.csv", 1, &["long.csv", "row 3000"]);
     assert_eq!(sandbox.bytes("out.csv"), b"old");
 }
+
+#[test]
+fn an_ending_that_promises_another_format_is_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.train("n.csv --target y --n-estimators 2");
+    sandbox.fails("predict m.lpm n.csv -o out.csv.gz", 2, &[".gz", "--format"]);
+    assert!(!sandbox.path("out.csv.gz").exists());
+    sandbox.ok("predict m.lpm n.csv -o out.tsv --format csv");
+    assert!(sandbox.bytes("out.tsv").starts_with(b"prediction\n"));
+}

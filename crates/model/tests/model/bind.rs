@@ -94,3 +94,22 @@ fn dates_and_numbers_do_not_mix_unless_all_are_missing() {
         assert_eq!(bind(input, Column::text([None])).unwrap(), [None]);
     }
 }
+
+#[test]
+fn a_few_words_are_found_among_many_levels() {
+    let levels: Vec<String> = (0..5000).map(|level| format!("w{:05}", 2 * level)).collect();
+    let schema = Schema { origin: None, inputs: vec![Input { name: None, kind: InputKind::Category { levels } }] };
+    for step in [13, 997, 4999, 9998, 20_000] {
+        let numbers: Vec<usize> = (0..10_050).step_by(step).rev().collect();
+        let words: Vec<String> = numbers.iter().map(|number| format!("w{number:05}")).collect();
+        let table = Table::new(vec![Column::text(words.iter().map(|word| Some(word.as_str())))]).unwrap();
+        let mut found = vec![0.0; words.len()];
+        schema.bind(&table).unwrap()[0].read(0, &mut found);
+        for (number, found) in numbers.into_iter().zip(found) {
+            assert_eq!(
+                (!found.is_nan()).then_some(found),
+                (number % 2 == 0 && number < 10_000).then_some(number as f64 / 2.0)
+            );
+        }
+    }
+}

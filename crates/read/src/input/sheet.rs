@@ -23,13 +23,18 @@ pub fn as_text(bytes: &Stored, spool: &Spool, options: &ReadOptions) -> Result<S
         let name = choose(&mut book, options)?;
         let mut sheet = Sheet { rows: Vec::new(), first: u32::MAX, last: 0 };
         let (mut cells, mut size) = (book.worksheet_cells_reader(&name).map_err(damaged)?, 0);
-        while let Some(cell) = cells.next_cell().map_err(damaged)? {
+        while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(damaged)? {
             options.interrupt.check()?;
-            let text = spell(cell.get_value(), options.decimal);
+            if cell.formula.is_some() && cell.value == DataRef::Empty {
+                let problem =
+                    "has a formula with no saved result: open the workbook in a spreadsheet and save it again";
+                return Err(ReadError::Line { line: cell.pos.0 as usize + 1, problem: problem.into() });
+            }
+            let text = spell(&cell.value, options.decimal);
             // A shared string is stored once however many cells use it.
             size += text.len() as u64;
             limits::check_expansion(bytes.len, size)?;
-            sheet.add(cell.get_position(), &text)?;
+            sheet.add(cell.pos, &text)?;
         }
         let mut out = spool.begin()?;
         sheet.write(&mut out, bytes.len)?;

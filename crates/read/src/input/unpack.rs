@@ -14,7 +14,7 @@ use crate::{ReadError, ReadOptions, limits};
 const STEP: usize = 1 << 20;
 
 /// Formats that are not read, by their first bytes, with what to do about each.
-const FOREIGN: [(&[u8], &str, &str); 7] = [
+const FOREIGN: [(&[u8], &str, &str); 9] = [
     (b"\x89LPD\r\n", "a packed file", "give it by its own path, alone and not compressed"),
     (b"\xfd7zXZ", "xz", "decompress it first"),
     (b"BZh91AY", "bzip2", "decompress it first"),
@@ -22,6 +22,8 @@ const FOREIGN: [(&[u8], &str, &str); 7] = [
     (b"\xd0\xcf\x11\xe0", "xls or a locked workbook", "save it as xlsx with no password, or as CSV"),
     (b"FEA1\0", "Feather version 1", "save it as Parquet or Feather version 2"),
     (b"SQLite format 3\0", "a SQLite database", "export a table as CSV"),
+    (b"{\"", "JSON", "save the table as CSV or Parquet"),
+    (b"[{\"", "JSON", "save the table as CSV or Parquet"),
 ];
 
 /// Writes what a file holds to a spool, where the file's own bytes will not do.
@@ -48,6 +50,9 @@ impl Unpacker<'_> {
         let head = bytes.read(0, 16)?;
         if let Some(&(_, format, advice)) = FOREIGN.iter().find(|(magic, ..)| head.starts_with(magic)) {
             return Err(ReadError::Format { format, advice });
+        }
+        if matches!(&bytes.read(257, 6)?[..], b"ustar\0" | b"ustar ") && bytes.read(99, 1)? == [0] {
+            return Err(ReadError::Format { format: "a tar archive", advice: "unpack it and name the table" });
         }
         // A header may begin with these four letters, but a page header's first byte is never printable.
         if head.starts_with(b"PAR1") && (head.get(4) == Some(&0x15) || bytes.read(bytes.len - 4, 4)? == b"PAR1") {
@@ -114,7 +119,10 @@ impl Unpacker<'_> {
         });
         let (encoding, mark) = Encoding::for_bom(head).unwrap_or((named.unwrap_or(Ok(UTF_8))?, 0));
         let bytes = bytes.skip(mark as u64);
-        if encoding == UTF_8 {
+        if encoding == UTF_8 && head.iter().filter(|&&byte| byte == 0).count() >= 4 {
+            // Zeros are valid UTF-8, but no table begins with them.
+            return Err(ReadError::Encoding { line: 1, encoding: encoding.name() });
+        } else if encoding == UTF_8 {
             return Ok(bytes);
         }
         let (mut decoder, mut line) = (encoding.new_decoder_without_bom_handling(), 1);

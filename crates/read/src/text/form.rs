@@ -177,7 +177,7 @@ fn values<'a>(
 fn instant<'a>(cell: Cell<'a>, day_first: bool, signs: &mut Signs<Cell<'a>>) -> Option<f64> {
     let instant = dates::instant(cell.text, day_first)?;
     signs.see_offset(cell, instant.offset).ok()?;
-    if let Some(ends) = dates::two_digit_ends(cell.text).filter(|_| day_first) {
+    if day_first && let Some(ends) = dates::two_digit_ends(cell.text) {
         signs.see_short_date(cell, ends.map(|end| 1 << end));
     }
     if !signs.decided && cell.text.bytes().take_while(u8::is_ascii_digit).count() != 4 {

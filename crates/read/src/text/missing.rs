@@ -1,20 +1,13 @@
 //! The spellings of a missing cell.
 
-use super::numbers::{self, Mark};
+use lodgepole_model::missing;
+pub use lodgepole_model::missing::among_words;
 
-/// Spellings that may mean missing among words too.
-const ANYWHERE: [&str; 9] = ["NA", "N/A", "NaN", "null", "?", "#N/A", "<NA>", "NaT", "\\N"];
-/// Spellings that mean missing among numbers and dates, but are ordinary levels among words.
-const AMONG_VALUES: [&str; 8] = ["None", "-", "--", "\u{2013}", "\u{2014}", ".", "n.a.", "-nan"];
+use super::numbers::{self, Mark};
 
 /// Whether a cell is a usual spelling of missing in a column of numbers, dates or booleans.
 pub fn is_usual(cell: &str) -> bool {
-    ANYWHERE.iter().chain(&AMONG_VALUES).any(|word| word.eq_ignore_ascii_case(cell))
-}
-
-/// The spellings that may mean missing in a column of words. "Nan" is a name and "Na" is sodium.
-pub fn among_words() -> impl Iterator<Item = &'static str> {
-    ANYWHERE.into_iter().chain(["n/a", "nan", "NULL"])
+    missing::among_values().any(|word| word.eq_ignore_ascii_case(cell))
 }
 
 /// The spellings that the user named.

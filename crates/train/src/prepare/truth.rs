@@ -14,6 +14,8 @@ use crate::{Examples, TrainError};
 /// Labels and weights beyond this would overflow a gradient.
 const LARGEST: f64 = 1e30;
 
+const UNLABELLED: &str = "give every row a label, or drop such rows, as drop_missing_target does";
+
 /// What a column is called in messages.
 pub(super) fn title(role: &str, column: &Column) -> String {
     column.name.as_ref().map_or(format!("the {role}"), |name| format!("the {role} {name:?}"))
@@ -66,6 +68,8 @@ pub(super) fn checked(
         _ if cell[0].abs() > LARGEST => format!("{:e}", cell[0]),
         _ => cell[0].to_string(),
     };
+    let is_unlabelled = role == "target" && cell[0].is_nan();
+    let advice = if is_unlabelled { UNLABELLED } else { advice };
     Err(TrainError::Input(format!("{} is {shown} in row {}: {advice}", title(role, column), shard.global_row(row))))
 }
 
@@ -91,7 +95,7 @@ pub(super) fn require_rows(shard: &Shard) -> Result<()> {
 /// Fails at the first missing cell of a target of any kind.
 pub(super) fn require_labels(column: &Column, rows: (&Shard, &Team)) -> Result<()> {
     let raw = Column { kind: Kind::Number, ..column.clone() };
-    checked("target", &raw, InputKind::Number, rows, |cell| !cell.is_nan(), "give that row a label, or drop it")?;
+    checked("target", &raw, InputKind::Number, rows, |cell| !cell.is_nan(), UNLABELLED)?;
     Ok(())
 }
 

@@ -1,11 +1,13 @@
 //! Reading cells in the words that DuckDB and SQLite share.
 
+use crate::export::{join, missing_words};
+
 /// A cell as a double. DuckDB orders NaN above every number, where a model takes it as missing.
 pub(super) fn number(cell: &str) -> String {
     // SQLite casts any word to 0, and keeps a CSV file's booleans as words.
-    let missing = ["", "nan", "-nan", "na", "n/a", "null"].map(|word| format!("WHEN '{word}' THEN NULL")).join(" ");
-    let words = format!("WHEN 'true' THEN 1 WHEN 'false' THEN 0 {missing}");
-    format!("CASE lower(CAST({cell} AS TEXT)) {words} ELSE CAST({cell} AS DOUBLE) END")
+    let (word, missing) = (format!("lower(CAST({cell} AS TEXT))"), missing_words().map(|word| format!("'{word}'")));
+    let (missing, truths) = (join(missing, ","), "WHEN 'true' THEN 1 WHEN 'false' THEN 0");
+    format!("CASE WHEN {word} IN ({missing}) THEN NULL ELSE CASE {word} {truths} ELSE CAST({cell} AS DOUBLE) END END")
 }
 
 /// The seconds since 1970 in a cell's text. The engines share no date function, but both print dates as ISO 8601.
