@@ -36,13 +36,14 @@ impl Explainer {
         &self,
         py: Python<'_>,
         request: Option<&Request>,
+        visits: usize,
         explain: impl FnOnce(&Predictor, &PredictOptions<'static>) -> Result<T, E> + Send,
     ) -> PyResult<T> {
         let offsets = request.map_or(Vec::new(), |request| request.offsets.clone());
         let (predictor, rounds) = (&self.of.get().server(py)?.predictor, request.and_then(|request| request.rounds));
         let options = PredictOptions { offsets, rounds, threads: self.threads, ..PredictOptions::default() };
         let work = || explain(predictor, &options).map_err(Raise::raise);
-        work::interruptible(py, &options.interrupt, work)
+        work::of_size(py, visits, &options.interrupt, work)
     }
 }
 
@@ -66,8 +67,12 @@ impl Explainer {
     }
 
     fn contributions<'py>(&self, py: Python<'py>, request: &Request) -> PyResult<Matrix<'py>> {
-        let values = self
-            .run(py, Some(request), |predictor, options| explain::contributions(predictor, &request.table, options))?;
+        // Every row visits every node, and the call costs as much as a few more rows.
+        let nodes: usize = self.model().boosters.iter().flat_map(|it| &it.trees).map(|tree| tree.nodes.len()).sum();
+        let visits = (request.table.rows() + 16).saturating_mul(nodes + self.model().features());
+        let values = self.run(py, Some(request), visits, |predictor, options| {
+            explain::contributions(predictor, &request.table, options)
+        })?;
         predictions(py, values)
     }
 
@@ -89,7 +94,7 @@ impl Explainer {
         repeats: usize,
         seed: u64,
     ) -> PyResult<(String, Vec<Vec<f64>>)> {
-        let found = self.run(py, None, |predictor, options| {
+        let found = self.run(py, None, usize::MAX, |predictor, options| {
             explain::permutation_importance(predictor, &examples.0, metric, Shuffles { repeats, seed }, options)
         })?;
         Ok((found.metric, found.losses))
@@ -106,7 +111,7 @@ impl Explainer {
         margins: bool,
     ) -> PyResult<(&'static str, Py<PyAny>, Matrix<'py>)> {
         let settings = DependenceOptions { points, rows, margins };
-        let found = self.run(py, request, |predictor, options| match request {
+        let found = self.run(py, request, usize::MAX, |predictor, options| match request {
             Some(request) => explain::dependence(predictor, &request.table, column, settings, options),
             None => explain::dependence_in_trees(predictor.model(), column, settings, &options.interrupt),
         })?;
@@ -140,7 +145,8 @@ impl Explainer {
 
     fn report(&self, py: Python<'_>, path: PathBuf, examples: Option<PyExamples>, title: Option<&str>) -> PyResult<()> {
         let examples = examples.as_ref().map(|examples| &examples.0);
-        let page = self.run(py, None, |predictor, options| report::page(predictor, examples, title, options))?;
+        let page =
+            self.run(py, None, usize::MAX, |predictor, options| report::page(predictor, examples, title, options))?;
         work::inline(py, || report::save(&path, &page).map_err(Raise::raise))
     }
 

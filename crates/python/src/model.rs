@@ -16,9 +16,6 @@ use crate::row::Server;
 use crate::sparse::Sparse;
 use crate::{value, work};
 
-/// Up to this many visits of a row to a tree or a column end too soon for Ctrl-C to be worth a thread.
-const BRIEF: usize = 2_000_000;
-
 /// What is wanted for each row.
 #[pyclass(frozen, eq, from_py_object, module = "lodgepole._native")]
 #[derive(Clone, Copy, PartialEq)]
@@ -119,11 +116,12 @@ impl PyModel {
         let options = PredictOptions { offsets, threads, rounds, ..PredictOptions::default() };
         let Server { predictor, trees, .. } = self.server(py)?;
         let work = || predict(predictor, &options).map_err(Raise::raise);
-        if request.table.rows().saturating_mul(trees + predictor.inputs().len()) <= BRIEF {
-            work::inline(py, work)
-        } else {
-            work::interruptible(py, &options.interrupt, work)
-        }
+        work::of_size(
+            py,
+            request.table.rows().saturating_mul(trees + predictor.inputs().len()),
+            &options.interrupt,
+            work,
+        )
     }
 }
 

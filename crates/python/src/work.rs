@@ -15,6 +15,19 @@ const POLL: Duration = Duration::from_millis(20);
 /// That of a main thread, because the caller's own objective or callback runs on it.
 const STACK: usize = 8 << 20;
 
+/// Up to this many visits of a row to a tree or a column end too soon for Ctrl-C to be worth a thread.
+const BRIEF: usize = 2_000_000;
+
+/// Does work of so many visits [`inline`] if it is brief, and otherwise [`interruptible`].
+pub fn of_size<T: Send>(
+    py: Python<'_>,
+    visits: usize,
+    interrupt: &Interrupt,
+    work: impl FnOnce() -> PyResult<T> + Send,
+) -> PyResult<T> {
+    if visits <= BRIEF { inline(py, work) } else { interruptible(py, interrupt, work) }
+}
+
 /// Does brief work on the caller's thread.
 pub fn inline<T: Send>(py: Python<'_>, work: impl FnOnce() -> PyResult<T> + Send) -> PyResult<T> {
     py.detach(|| guarded(work))

@@ -145,7 +145,7 @@ fn fields(tree: &Tree, weight: f64, base: f64, codes: &[Vec<u32>]) -> String {
 
 /// The fewest digits that read back exactly, with spaces between the numbers.
 fn numbers(numbers: impl Iterator<Item = f64>) -> String {
-    let (mut text, mut digits) = (String::with_capacity(1024), ryu::Buffer::new());
+    let (mut text, mut digits) = (String::with_capacity(1024), zmij::Buffer::new());
     for number in numbers {
         let digits = digits.format(number);
         text.extend([digits.strip_suffix(".0").unwrap_or(digits), " "]);

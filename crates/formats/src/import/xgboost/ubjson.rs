@@ -1,7 +1,9 @@
 //! Universal Binary JSON, decoded straight into the types that JSON is.
 
-use serde::de::value::{BorrowedStrDeserializer, Error};
-use serde::de::{DeserializeOwned, DeserializeSeed, Deserializer, Error as _, MapAccess, SeqAccess, Visitor};
+use serde::de::value::{BorrowedStrDeserializer, Error, SeqDeserializer};
+use serde::de::{
+    DeserializeOwned, DeserializeSeed, Deserializer, Error as _, IntoDeserializer, MapAccess, SeqAccess, Visitor,
+};
 
 use crate::import::Imported;
 
@@ -107,7 +109,12 @@ impl<'de> Deserializer<'de> for Item<'_, 'de> {
             b'd' => visitor.visit_f32(f32::from_be_bytes(self.reader.take()?)),
             b'D' => visitor.visit_f64(f64::from_be_bytes(self.reader.take()?)),
             b'S' => visitor.visit_borrowed_str(self.reader.text()?),
-            b'[' => self.reader.container(b']', |items| visitor.visit_seq(items)),
+            b'[' => self.reader.container(b']', |items| match (items.marker, items.left) {
+                (Some(b'd'), Some(count)) => items.numbers(count, f32::from_be_bytes, visitor),
+                (Some(b'l'), Some(count)) => items.numbers(count, i32::from_be_bytes, visitor),
+                (Some(b'U'), Some(count)) => items.numbers(count, u8::from_be_bytes, visitor),
+                _ => visitor.visit_seq(items),
+            }),
             b'{' => self.reader.container(b'}', |items| visitor.visit_map(items)),
             marker => visitor.visit_i64(self.reader.integer(marker)?),
         }
@@ -131,7 +138,49 @@ struct Items<'r, 'de> {
     end: u8,
 }
 
-impl Items<'_, '_> {
+/// A number in an array of one type. Unlike serde's own, it can be read as an `Option`.
+struct Number<T>(T);
+
+impl<'de, T: IntoDeserializer<'de>> Deserializer<'de> for Number<T> {
+    type Error = Error;
+
+    #[inline]
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        self.0.into_deserializer().deserialize_any(visitor)
+    }
+
+    #[inline]
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        visitor.visit_some(self)
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf unit unit_struct newtype_struct seq
+        tuple tuple_struct map struct enum identifier ignored_any
+    }
+}
+
+impl<'de, T: IntoDeserializer<'de>> IntoDeserializer<'de> for Number<T> {
+    type Deserializer = Self;
+
+    fn into_deserializer(self) -> Self {
+        self
+    }
+}
+
+impl<'de> Items<'_, 'de> {
+    /// Reads all of a counted array of one type, which is most of a model, with no look at a marker for each item.
+    fn numbers<const N: usize, T: IntoDeserializer<'de>, V: Visitor<'de>>(
+        &mut self,
+        count: usize,
+        decode: impl Fn([u8; N]) -> T,
+        visitor: V,
+    ) -> Result<V::Value, Error> {
+        let bytes = self.reader.rest.split_off(..count * N).ok_or_else(|| Error::custom("it is cut short"))?;
+        self.left = Some(0);
+        SeqDeserializer::new(bytes.as_chunks().0.iter().map(|&bytes| Number(decode(bytes)))).deserialize_any(visitor)
+    }
+
     /// Whether there is another item.
     #[inline(always)]
     fn advance(&mut self) -> bool {

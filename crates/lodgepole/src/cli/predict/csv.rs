@@ -69,7 +69,7 @@ impl<'a> Writer<'a> {
                 (Err(_), _) => write!(text, "{cell}"),
             },
             // The shortest digits that read back as the same number.
-            (_, Numbers::Real) => text.write_str(ryu::Buffer::new().format(cell)),
+            (_, Numbers::Real) => text.write_str(zmij::Buffer::new().format(cell)),
             (_, Numbers::Signed | Numbers::Unsigned) => write!(text, "{}", field.integer(row, cell)),
             (_, Numbers::Spelt) => text.write_str(&field.spelt(row, cell)),
         }
