@@ -1,6 +1,6 @@
 //! Tables in a worker's data directory, which is all that a job can make it read.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
@@ -87,7 +87,7 @@ fn unreadable(error: impl ToString) -> ClusterError {
 }
 
 impl Files {
-    /// The files that the path stands for. None of them, nor any link among them, leads out of the directory.
+    /// The files of rows that the path stands for. Neither they nor their side files lead out of the directory.
     fn list(&self, directory: &Path) -> Result<Vec<PathBuf>> {
         let outside = || {
             let problem = "leads outside the worker's data directory: give a path within it, with no `..`";
@@ -107,6 +107,8 @@ impl Files {
         {
             return Err(outside());
         }
+        let beside: HashSet<_> = files.iter().flat_map(|file| side_files(file)).collect();
+        files.retain(|file| !beside.contains(file));
         Ok(files)
     }
 

@@ -3,6 +3,7 @@
 mod checkpoints;
 mod damage;
 mod faults;
+mod files;
 mod held;
 mod recovery;
 mod rig;
