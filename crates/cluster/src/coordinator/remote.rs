@@ -55,6 +55,7 @@ impl Remote {
     /// Puts together what each role has.
     pub(super) fn new(number: usize, source: &Source, holdings: Vec<Holding>) -> Result<Self> {
         let (mut headings, mut offset_column, mut parts) = (Vec::new(), None, BTreeMap::new());
+        let most_parts = holdings.iter().filter(|it| it.is_indivisible).map(|it| it.parts.len()).min();
         for (role, holding) in holdings.into_iter().enumerate().filter(|(_, holding)| !holding.parts.is_empty()) {
             agree(&mut headings, &holding.headings)?;
             offset_column = holding.offset_column;
@@ -74,6 +75,13 @@ impl Remote {
                 }
                 part.holders.push((role, position));
             }
+        }
+        if most_parts.is_some_and(|most| parts.len() > most) {
+            return Err(ClusterError::Input(
+                "the workers have different files, which cannot be joined if one is packed or has a side file of \
+                 queries: pack all the rows into one file, and give that to the workers"
+                    .into(),
+            ));
         }
         match source {
             Source::Held { name, partitions } if *partitions != parts.len() as u64 || parts.is_empty() => {

@@ -8,7 +8,7 @@ use crate::net::Link;
 use crate::{Deadlines, Status};
 
 /// Changes whenever a frame or a message does. The release must match as well, since it decides the model.
-const PROTOCOL: u32 = 1;
+const PROTOCOL: u32 = 2;
 
 pub(crate) fn version() -> String {
     format!("{} (protocol {PROTOCOL})", env!("CARGO_PKG_VERSION"))

@@ -152,6 +152,8 @@ impl Files {
         if let Reader::Batches(batches) = &reader {
             holding.testimony = batches.testimony().clone();
         }
+        let has_side_file = files.iter().flat_map(|(file, _)| side_files(file)).any(|side| side.is_file());
+        holding.is_indivisible = has_side_file || matches!(reader, Reader::Packed(_));
         // An outline has no cells, but its kinds are those of the whole.
         for heading in &mut holding.headings {
             heading.is_blank = heading.name.as_ref().is_some_and(|name| holding.testimony.is_untyped(name));

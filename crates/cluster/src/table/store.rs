@@ -44,6 +44,9 @@ pub(crate) struct Holding {
     pub parts: Vec<(PartKey, u64, u64)>,
     /// What its files show of how they are to be read.
     pub testimony: Testimony,
+    /// Whether its files must be the whole table. A packed file's bins, and the numbers that side files give to
+    /// queries, mean nothing beside those of other files.
+    pub is_indivisible: bool,
 }
 
 /// Rows in this process's memory.

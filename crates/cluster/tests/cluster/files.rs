@@ -5,10 +5,12 @@ use std::path::Path;
 
 use lodgepole_cluster::net::Memory;
 use lodgepole_cluster::{Files, Source, Worker, WorkerOptions};
+use lodgepole_kernels::Interrupt;
+use lodgepole_pack::{PackOptions, Share, alone, pack};
 use lodgepole_train::{Examples, Job, Roles};
 use tempfile::tempdir;
 
-use crate::rig::{Rig, go_on};
+use crate::rig::{Rig, go_on, message};
 use crate::tables::{params, train};
 
 /// A worker for each directory.
@@ -48,4 +50,24 @@ fn a_side_file_gives_the_queries_and_is_no_part_of_the_table() {
     let remote = Job { examples: rows.outline().unwrap(), ..job.clone() };
     let (trained, _) = coordinator.fit_remote(&remote, &rows, &[], &mut go_on).unwrap();
     assert!(trained.model.to_bytes() == train(&job).to_bytes());
+}
+
+#[test]
+fn packed_files_and_those_with_side_files_are_not_joined_across_disks() {
+    let disks = [(); 2].map(|()| tempdir().unwrap());
+    for (at, disk) in disks.iter().enumerate() {
+        let text = disk.path().join(format!("{at}.svm"));
+        write_ranking(&text);
+        let (table, mut packed) = (lodgepole_read::read(&text, &Default::default()).unwrap(), Vec::<u8>::new());
+        let (share, options) = (Share::whole(&table), PackOptions::default());
+        alone(1, &Interrupt::default(), |context| pack(&share, &options, &mut packed, context)).unwrap();
+        fs::write(text.with_extension("lpd"), packed).unwrap();
+    }
+    let rig = on_disks(&[disks[0].path(), disks[1].path()]);
+    let mut coordinator = rig.connect("rows").unwrap();
+    for pattern in ["*.svm", "*.lpd"] {
+        let roles = Roles { targets: vec!["label".into()], ..Roles::default() };
+        let refusal = message(coordinator.find(source(pattern, roles)));
+        assert!(refusal.contains("cannot be joined"), "{refusal}");
+    }
 }
