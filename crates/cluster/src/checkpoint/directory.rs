@@ -7,8 +7,10 @@ use std::path::{Path, PathBuf};
 use super::{CheckpointError, File, Name, Result};
 use crate::worker::fresh_id;
 
-/// It is locked while a job runs, and holds that job's token.
+/// It is locked while a job runs.
 const LOCK: &str = "lodgepole.lock";
+/// It holds that job's token, which the lock cannot: on Windows nobody else can read a locked file.
+const TOKEN: &str = "lodgepole.id";
 
 /// Where a participant's files go: a folder, or the coordinator.
 pub(crate) trait Shelf {
@@ -35,7 +37,7 @@ impl Folder {
     /// The directory at this absolute path, if it is within `allowed` and is the very one that holds the token.
     pub fn shared(path: &Path, token: u64, allowed: &Path) -> Option<Self> {
         let real = path.canonicalize().ok().filter(|real| real.starts_with(allowed))?;
-        (fs::read(real.join(LOCK)).ok()? == token.to_le_bytes()).then_some(Self(real))
+        (fs::read(real.join(TOKEN)).ok()? == token.to_le_bytes()).then_some(Self(real))
     }
 
     fn of(&self, name: Name) -> PathBuf {
@@ -81,13 +83,14 @@ impl Directory {
     pub fn open(given: &Path) -> Result<Self> {
         let real = fs::create_dir_all(given).and_then(|()| given.canonicalize()).map_err(failed("make", given))?;
         let (path, token) = (real.join(LOCK), fresh_id());
-        let mut lock =
+        let lock =
             fs::File::options().write(true).create(true).truncate(false).open(&path).map_err(failed("write", &path))?;
         // Some shared file systems have no locks, which is no reason to refuse them.
         if let Err(TryLockError::WouldBlock) = lock.try_lock() {
             return Err(CheckpointError::Locked(given.into()));
         }
-        lock.write_all(&token.to_le_bytes()).map_err(failed("write", &path))?;
+        let path = real.join(TOKEN);
+        fs::write(&path, token.to_le_bytes()).map_err(failed("write", &path))?;
         Ok(Self { folder: Folder(real), given: given.into(), token, lock })
     }
 
