@@ -41,7 +41,7 @@ impl Network for Tcp {
     fn connect(&self, address: &str) -> io::Result<Box<dyn Link>> {
         let address: SocketAddr = address.parse().map_err(io::Error::other)?;
         let tls = ClientConnection::new(Arc::clone(&self.client), address.ip().into()).map_err(io::Error::other)?;
-        Stream::start(TcpStream::connect(address)?, tls.into())
+        Ok(Stream::start(TcpStream::connect(address)?, tls.into()))
     }
 }
 
@@ -60,7 +60,7 @@ impl Listener for Port {
         // A caller that has hung up, or a lack of descriptors, is no reason to stop listening.
         let Ok((socket, _)) = self.socket.accept() else { return Ok(None) };
         let tls = ServerConnection::new(Arc::clone(&self.server)).map_err(io::Error::other)?;
-        Ok(Stream::start(socket, tls.into()).ok())
+        Ok(Some(Stream::start(socket, tls.into())))
     }
 }
 
@@ -68,6 +68,8 @@ struct Stream {
     /// rustls asks for 4 KiB at a time, which would be a system call each.
     socket: BufReader<TcpStream>,
     tls: Connection,
+    /// Whether anything has arrived, which proves that the connection is made.
+    is_connected: bool,
     bell: Option<Arc<Bell>>,
     length: [u8; 4],
     /// The frame that is arriving, once its length has been checked.
@@ -85,19 +87,24 @@ fn unless_blocked<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 }
 
 impl Stream {
-    fn start(socket: TcpStream, mut tls: Connection) -> io::Result<Box<dyn Link>> {
-        socket.set_nodelay(true)?;
+    fn start(socket: TcpStream, mut tls: Connection) -> Box<dyn Link> {
         tls.set_buffer_limit(None);
         let socket = BufReader::with_capacity(1 << 16, socket);
-        Ok(Box::new(Self { socket, tls, bell: None, length: [0; 4], frame: None, filled: 0 }))
+        Box::new(Self { socket, tls, is_connected: false, bell: None, length: [0; 4], frame: None, filled: 0 })
     }
 
     /// Reads and decrypts what has arrived, and says whether anything had.
     fn pull(&mut self) -> io::Result<bool> {
         match unless_blocked(self.tls.read_tls(&mut self.socket))? {
-            None => return Ok(false),
+            None if self.is_connected => return Ok(false),
+            // On Windows, a socket that was refused reads as one that is still connecting.
+            None => return self.socket.get_ref().take_error()?.map_or(Ok(false), Err),
             Some(0) => return Err(ErrorKind::UnexpectedEof.into()),
             Some(_) => {}
+        }
+        // Windows takes this option only from a socket that is connected.
+        if !std::mem::replace(&mut self.is_connected, true) {
+            self.socket.get_ref().set_nodelay(true)?;
         }
         let outcome = self.tls.process_new_packets().map_err(|error| match error {
             rustls::Error::InvalidCertificate(_) | rustls::Error::AlertReceived(AlertDescription::AccessDenied) => {
