@@ -57,6 +57,11 @@ impl LocalWorkers {
         // Ctrl-C is for the coordinator, which decides what becomes of them.
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        #[cfg(windows)]
+        {
+            const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
+            std::os::windows::process::CommandExt::creation_flags(&mut command, CREATE_NEW_PROCESS_GROUP);
+        }
         let child = self.children.push_mut(command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?);
         child.stdin.as_mut().map_or(Ok(()), |stdin| stdin.write_all(&[self.secret.reveal(), b"\n"].concat()))
     }
