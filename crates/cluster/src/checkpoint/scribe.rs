@@ -70,13 +70,12 @@ pub(crate) struct Branch<'a> {
 
 impl Branch<'_> {
     fn collect(&self, child: Node) -> Result<Entry> {
-        let message = self.mesh.post.receive(child.role() * self.column_groups);
-        decode(File::Manifest(child.role()), &message.map_err(|broken| self.mesh.failure(broken))?)
+        decode(File::Manifest(child.role()), &self.mesh.receive(child.role() * self.column_groups)?)
     }
 
     fn pass_up(&self, parent: usize, entry: &Entry) -> Result<()> {
         self.mesh.post.send(parent * self.column_groups, encode(entry)?);
-        Ok(self.mesh.post.settle().map_err(|broken| self.mesh.failure(broken))?)
+        Ok(self.mesh.settle()?)
     }
 }
 

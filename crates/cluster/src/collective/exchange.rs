@@ -51,8 +51,7 @@ impl Exchange<'_> {
     }
 
     fn receive(&self, rank: usize) -> Result<Vec<u8>> {
-        let mesh = self.group.mesh;
-        let mut message = mesh.post.receive(self.group.members[rank]).map_err(|broken| mesh.failure(broken))?;
+        let mut message = self.group.mesh.receive(self.group.members[rank])?;
         let is_expected = message.pop() == Some(self.step as u8);
         if is_expected { Ok(message) } else { Err(garbled(&format!("something else during {:?}", self.step))) }
     }

@@ -38,7 +38,22 @@ impl Mesh {
         lock(&self.tally).0 + self.post.traffic()
     }
 
-    pub fn failure(&self, broken: Broken) -> GroupError {
+    /// Waits for a role's next message.
+    pub fn receive(&self, role: usize) -> Result<Vec<u8>> {
+        self.post.receive(role).map_err(|broken| self.failure(broken))
+    }
+
+    /// Waits until all that was sent has left this process.
+    pub fn settle(&self) -> Result<()> {
+        self.post.settle().map_err(|broken| self.failure(broken))
+    }
+
+    /// Waits until no more than `bytes` are on their way to a role.
+    pub fn make_room(&self, role: usize, bytes: usize) -> Result<()> {
+        self.post.make_room(role, bytes).map_err(|broken| self.failure(broken))
+    }
+
+    fn failure(&self, broken: Broken) -> GroupError {
         match broken {
             Broken::Interrupted => GroupError::Cancelled,
             Broken::Lost(role, loss) => {
@@ -80,7 +95,7 @@ impl<'a> Collective<'a> {
         let began = Instant::now();
         let mut exchange = Exchange { group: self, step, traffic: Traffic { exchanges: 1, ..Traffic::default() } };
         let result = work(&mut exchange)?;
-        self.mesh.post.settle().map_err(|broken| self.mesh.failure(broken))?;
+        self.mesh.settle()?;
         let mut tally = lock(&self.mesh.tally);
         *tally = (tally.0 + exchange.traffic, tally.1 + began.elapsed());
         Ok(result)

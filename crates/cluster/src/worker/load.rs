@@ -75,9 +75,7 @@ impl Loader<'_> {
             self.send(keeper, share.joined(&all, &self.read(plan, &whole, &all)?))?;
         }
         for ((holder, key, size), table) in plan.copies_in.iter().zip(plan.found.into_iter().cycle()) {
-            let arrived = Arrived::receive(all.len(), || {
-                Ok(mesh.post.receive(*holder).map_err(|broken| mesh.failure(broken))?)
-            })?;
+            let arrived = Arrived::receive(all.len(), || Ok(mesh.receive(*holder)?))?;
             let (headings, offset_column) = (plan.headings.to_vec(), plan.offset_column.clone());
             let copy = Partition { headings, offset_column, columns: share.joined(&all, &arrived.columns) };
             self.learner.stock.keep_copy(table, key.clone(), *size, copy);
@@ -110,15 +108,13 @@ impl Loader<'_> {
         let mesh = &self.learner.mesh;
         for slab in Slabs::new(columns) {
             mesh.post.send(peer, slab?);
-            mesh.post.make_room(peer, WINDOW_BYTES).map_err(|broken| mesh.failure(broken))?;
+            mesh.make_room(peer, WINDOW_BYTES)?;
         }
         Ok(())
     }
 
     fn fetch(&mut self, peer: usize, columns: usize) -> Result<Runs> {
-        let mesh = &self.learner.mesh;
-        let arrived =
-            Arrived::receive(columns, || Ok(mesh.post.receive(peer).map_err(|broken| mesh.failure(broken))?))?;
+        let arrived = Arrived::receive(columns, || Ok(self.learner.mesh.receive(peer)?))?;
         Ok(self.count(arrived))
     }
 
