@@ -136,8 +136,17 @@ impl Grid<'_> {
         self.across_rows.is_solo() && self.across_columns.is_solo()
     }
 
+    /// Every participant's value, merged across the rows and then across the columns.
+    pub fn reduce<T: Serialize + DeserializeOwned>(
+        &self,
+        value: T,
+        merge: impl Fn(T, T) -> T,
+    ) -> Result<T, GroupError> {
+        self.across_columns.reduce(self.across_rows.reduce(value, &merge)?, &merge)
+    }
+
     /// Whether anyone in the grid says yes.
     pub fn any(&self, yes: bool) -> Result<bool, GroupError> {
-        self.across_columns.reduce(self.across_rows.reduce(yes, |a, b| a | b)?, |a, b| a | b)
+        self.reduce(yes, |a, b| a | b)
     }
 }

@@ -128,7 +128,7 @@ impl<'a, D: Desk> Scribe<'a, D> {
                 Err(CheckpointError::Unsound(fault)) => (None, Some(fault)),
                 loaded => (loaded?, None),
             };
-            match (grid.across_columns.reduce(grid.across_rows.reduce(fault, Option::or)?, Option::or)?, trees) {
+            match (grid.reduce(fault, Option::or)?, trees) {
                 (Some(fault), _) => {
                     opening.damaged.push((name, fault));
                     trainer.restore(blank.clone())?;
