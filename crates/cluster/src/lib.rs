@@ -57,6 +57,7 @@ mod table;
 pub mod topology;
 mod worker;
 
+use std::hash::{BuildHasher, RandomState};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use checkpoint::{CheckpointError, Checkpoints};
@@ -79,4 +80,9 @@ pub use worker::{Worker, WorkerOptions};
 /// A panic elsewhere is reported by itself, and is no reason for another.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A number that no other worker or job is likely to have. It is no secret.
+fn fresh_id() -> u64 {
+    RandomState::new().hash_one((std::process::id(), std::time::SystemTime::now()))
 }

@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use super::{CheckpointError, File, Name, Result};
-use crate::worker::fresh_id;
+use crate::fresh_id;
 
 /// It is locked while a job runs.
 const LOCK: &str = "lodgepole.lock";

@@ -10,8 +10,7 @@ use super::directory::Directory;
 use super::format::Head;
 use super::scribe::Opening;
 use super::{CheckpointError, Checkpoints, Entry, File, Name, News, Origin, Result, Shelf};
-use crate::worker::fresh_id;
-use crate::{Notice, Notify};
+use crate::{Notice, Notify, fresh_id};
 
 /// So many checkpoints with scores are kept: the latest, and one to fall back on.
 const KEPT: usize = 2;

@@ -14,8 +14,7 @@ use crate::post::{Broken, Post};
 use crate::protocol::{self, Failure, Order, Report};
 use crate::status::resolve;
 use crate::table::Holding;
-use crate::worker::fresh_id;
-use crate::{ClusterError, Deadlines, Identity, Loss, Source};
+use crate::{ClusterError, Deadlines, Identity, Loss, Source, fresh_id};
 
 /// How long after one failure to listen for a more telling one.
 const GRACE: Duration = Duration::from_millis(200);

@@ -11,10 +11,10 @@ use super::crew::{Crew, Member};
 use super::placement::{Catalogue, Part};
 use super::record::Record;
 use crate::error::Result;
+use crate::post::WINDOW_BYTES;
 use crate::post::frame::COORDINATOR;
 use crate::protocol::{Assignment, Brief, Order, Outcome, Report, SentScore, SetPlan, read_model, threads};
 use crate::table::{PartKey, Slabs, flatten, window};
-use crate::worker::WINDOW_BYTES;
 use crate::{Arrangement, ClusterError, Layout, Options, Problem, Remote, Source, Summary, WorkerSummary};
 
 /// The training rows or an evaluation set, with its cells if the coordinator has them.

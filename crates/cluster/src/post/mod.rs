@@ -20,6 +20,9 @@ use crate::{Deadlines, Traffic, lock};
 /// A peer's message is usually this near, and going to sleep for it would take longer.
 const SPIN: Duration = Duration::from_micros(400);
 
+/// The most bytes of rows that wait to be sent to one participant.
+pub(crate) const WINDOW_BYTES: usize = 8 << 20;
+
 /// Why a wait ended with nothing.
 #[derive(Debug)]
 pub(crate) enum Broken {

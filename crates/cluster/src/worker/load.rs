@@ -13,13 +13,11 @@ use super::learn::Learner;
 use super::queries;
 use super::share::{Block, Share};
 use crate::error::Result;
+use crate::post::WINDOW_BYTES;
 use crate::post::frame::COORDINATOR;
 use crate::protocol::{Order, Piece, SetPlan};
 use crate::table::{Arrived, Binning, Heading, Partition, Prebinned, Slabs, Type, Use};
 use crate::{ClusterError, WorkerSummary};
-
-/// The most bytes that wait to be sent to one participant.
-pub(crate) const WINDOW_BYTES: usize = 8 << 20;
 
 type Runs = Vec<Vec<Column<'static>>>;
 

@@ -13,13 +13,11 @@ mod share;
 mod stock;
 
 use std::collections::BTreeMap;
-use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
 use door::Door;
-pub(crate) use load::WINDOW_BYTES;
 use lodgepole_kernels::{Interrupt, Team};
 use lodgepole_train::Examples;
 
@@ -27,7 +25,7 @@ use crate::error::Result;
 use crate::net::{Bell, Network};
 use crate::post::frame::version;
 use crate::table::Partition;
-use crate::{ClusterError, Identity, lock};
+use crate::{ClusterError, Identity, fresh_id, lock};
 
 /// How a worker is started. No coordinator can change any of it.
 #[derive(Clone)]
@@ -71,11 +69,6 @@ struct Premises {
 pub struct Worker {
     premises: Arc<Premises>,
     thread: Option<JoinHandle<()>>,
-}
-
-/// A number that no other worker or job is likely to have. It is no secret.
-pub(crate) fn fresh_id() -> u64 {
-    RandomState::new().hash_one((std::process::id(), std::time::SystemTime::now()))
 }
 
 impl Worker {
