@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::Read;
+use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -20,6 +21,9 @@ const HEADER: usize = MAGIC.len() + size_of::<u32>();
 
 /// No chunk has more rows than this.
 pub(crate) const MOST_CHUNK_ROWS: usize = 1 << 20;
+
+/// What a file's `max_bin` may be.
+pub(crate) const MAX_BINS: RangeInclusive<usize> = 2..=65_535;
 
 /// From here up, neighbouring integers share an `f64`.
 pub(crate) fn is_coarse(number: f64) -> bool {
@@ -254,7 +258,7 @@ impl Directory {
                 && held.last().is_none_or(|&last| last < columns.len())
                 && held.iter().filter(|&&at| columns[at].fill.is_none()).count() == dense
         };
-        (2..=65_535).contains(max_bin)
+        MAX_BINS.contains(max_bin)
             && columns.iter().all(|column| column.is_sound(*max_bin))
             && self.chunks.iter().all(is_sound)
             && self.chunks.is_sorted_by(|a, b| a.end() <= b.first_row)

@@ -8,7 +8,7 @@ use lodgepole_data::{Context, EdgeFinder, FeatureBins, FoundEdges, Sample, local
 use lodgepole_model::{Column, Kind};
 use serde::{Deserialize, Serialize};
 
-use crate::directory::{Coding, ColumnInfo, Heading, StoredKind, is_coarse};
+use crate::directory::{Coding, ColumnInfo, Heading, MAX_BINS, StoredKind, is_coarse};
 use crate::error::Result;
 use crate::writer::Plan;
 use crate::{PackError, PackOptions, Source};
@@ -140,7 +140,7 @@ impl Survey {
 /// Scans the source, and agrees with the holders of its other rows on how to store each column.
 pub(crate) fn survey<S: Source>(source: &S, options: &PackOptions, context: Context) -> Result<Plan, S::Error> {
     let (outline, total_rows, max_bin) = (source.outline(), source.total_rows(), options.max_bin);
-    if !(2..=65_535).contains(&max_bin) {
+    if !MAX_BINS.contains(&max_bin) {
         return Err(PackError::MaxBin(max_bin).into());
     }
     // Where the samples of all the columns would take too much memory, there is a scan for each share of them.
