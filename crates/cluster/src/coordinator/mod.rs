@@ -38,7 +38,7 @@ pub struct Options {
     pub recovery: Recovery,
     /// Where to keep checkpoints, and to look for one to go on from.
     pub checkpoints: Option<Checkpoints>,
-    /// Hears of both.
+    /// Hears of checkpoints, and of workers that are lost or join.
     pub notify: Notify,
     /// Whether each round waits for the observer, so that `Break` ends training at that round and not a later one.
     pub awaits_observer: bool,
