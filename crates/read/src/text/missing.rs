@@ -1,7 +1,6 @@
 //! The spellings of a missing cell.
 
 use lodgepole_model::missing;
-pub use lodgepole_model::missing::among_words;
 
 use super::numbers::{self, Mark};
 

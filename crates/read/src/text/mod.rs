@@ -29,7 +29,6 @@ pub use self::accord::{Accord, Testimony};
 use self::files::{Files, Piece};
 use self::form::{Cells, Parser};
 pub use self::missing::Missing;
-pub use self::missing::among_words as missing_words;
 pub use self::numbers::{Exact, plain_number};
 use self::words::Lexicon;
 use crate::cells::Chunks;

@@ -66,7 +66,7 @@ pub struct Lexicon {
 
 impl Lexicon {
     pub fn new(reading: Reading, census: &Census, dialect: &Dialect) -> Self {
-        let words = missing::among_words();
+        let words = lodgepole_model::missing::among_words();
         let Reading::Category(Some(known)) = reading else {
             return Self {
                 spellings: HashMap::default(),

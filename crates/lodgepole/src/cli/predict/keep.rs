@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::source::Source;
 use super::{Field, Numbers};
 use crate::cli::{Failure, Result};
-use crate::model::{BindError, Target};
+use crate::model::{BindError, Target, missing};
 use crate::{Classes, Kind, Model, ReadError, ReadOptions, Roles, Table};
 
 /// Has these columns of a text file read as they are written, so that `007` and `NA` stay ids. One that the model
@@ -15,7 +15,7 @@ pub fn as_written(mut options: ReadOptions, names: &[String]) -> ReadOptions {
     if let Some(Model { schema, targets, .. }) = options.model.as_mut().map(Arc::make_mut) {
         let inputs = || schema.inputs.iter().filter_map(|input| input.name.as_ref());
         // The reader leaves a target's labels alone, even those that look missing.
-        let classes = Some(Classes::Text(lodgepole_read::missing_words().map(String::from).collect()));
+        let classes = Some(Classes::Text(missing::among_words().map(String::from).collect()));
         let others = names.iter().filter(|name| !inputs().any(|input| input.eq_ignore_ascii_case(name)));
         targets.extend(others.map(|name| Target {
             name: Some(name.clone()),
