@@ -32,7 +32,7 @@ pub use error::ReadError;
 pub use expected::{expecting, expecting_like};
 pub use input::files_of;
 pub use libsvm::side_files;
-pub use options::{ReadOptions, matches};
+pub use options::{ReadOptions, folded, matches};
 pub use text::{Accord, Testimony};
 
 /// Reads delimited text, LibSVM, Parquet, Arrow IPC or xlsx, told apart by content and perhaps compressed.

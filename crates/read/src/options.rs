@@ -84,8 +84,9 @@ pub(crate) struct Wanted<'a> {
     pub required: bool,
 }
 
-/// A name without the case and spacing that people and programs change.
-pub(crate) fn folded(name: &str) -> String {
+/// A name without the case and spacing that people and programs change. A file's column is the model's if their names
+/// fold alike.
+pub fn folded(name: &str) -> String {
     name.chars().filter(|&letter| !letter.is_whitespace() && letter != '_').flat_map(char::to_lowercase).collect()
 }
 

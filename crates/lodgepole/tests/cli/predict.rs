@@ -172,6 +172,16 @@ fn kept_columns_are_written_as_they_were() {
 }
 
 #[test]
+fn a_kept_column_that_the_model_takes_may_have_the_files_spelling() {
+    let sandbox = Sandbox::new();
+    sandbox.train("n.csv --target y --offset z --n-estimators 2");
+    sandbox.write("k.csv", "x,Z,Part_\n3.7,2,0\n");
+    let (header, rows) = sandbox.csv("predict m.lpm k.csv --keep Part_ --keep Z");
+    assert_eq!(header, "Part_,Z,prediction");
+    assert_eq!(rows[0], ["0", "2", sandbox.csv("predict m.lpm n.csv").1[1][0].as_str()]);
+}
+
+#[test]
 fn a_long_output_comes_in_parts_and_a_late_failure_spares_the_old_file() {
     let sandbox = Sandbox::new();
     sandbox.train("n.csv --target y --exclude part --offset z --n-estimators 700 --max-leaves 2");

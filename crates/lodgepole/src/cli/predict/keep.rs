@@ -3,6 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use lodgepole_read::folded;
+
 use super::source::Source;
 use super::{Field, Numbers};
 use crate::cli::{Failure, Result};
@@ -12,11 +14,12 @@ use crate::{Classes, Kind, Model, ReadError, ReadOptions, Roles, Table};
 /// Has these columns of a text file read as they are written, so that `007` and `NA` stay ids. One that the model
 /// takes must be read as the model needs it.
 pub fn as_written(mut options: ReadOptions, names: &[String]) -> ReadOptions {
-    if let Some(Model { schema, targets, .. }) = options.model.as_mut().map(Arc::make_mut) {
-        let inputs = || schema.inputs.iter().filter_map(|input| input.name.as_ref());
+    if let Some(Model { schema, targets, offset_column, .. }) = options.model.as_mut().map(Arc::make_mut) {
+        let inputs = schema.inputs.iter().filter_map(|input| input.name.as_deref());
+        let taken: Vec<_> = inputs.chain(offset_column.as_deref()).map(folded).collect();
         // The reader leaves a target's labels alone, even those that look missing.
         let classes = Some(Classes::Text(missing::among_words().map(String::from).collect()));
-        let others = names.iter().filter(|name| !inputs().any(|input| input.eq_ignore_ascii_case(name)));
+        let others = names.iter().filter(|name| !taken.contains(&folded(name)));
         targets.extend(others.map(|name| Target {
             name: Some(name.clone()),
             classes: classes.clone(),
@@ -41,7 +44,7 @@ impl Kept {
             // The reader gives a column the model's spelling.
             let mut own = outline.columns().iter().map(|column| column.name.as_deref().unwrap_or_default());
             let found =
-                outline.position(name).or_else(|error| own.position(|own| own.eq_ignore_ascii_case(name)).ok_or(error));
+                outline.position(name).or_else(|error| own.position(|own| folded(own) == folded(name)).ok_or(error));
             let position = found.map_err(|error| Failure::file(path, format_args!("--keep: {error}")))?;
             if outline.columns()[position].lossy_edges().is_some() {
                 return Err(Failure::file(path, BindError::Binned { column: format!("{name:?}") }));
