@@ -151,6 +151,13 @@ fn text_files_are_one_table_with_one_set_of_types() {
 }
 
 #[test]
+fn a_pattern_may_follow_a_canonical_path() {
+    let all = folder([("_old/year=2024/a.csv", "n,m\n1,2\n")]);
+    let pattern = all.path().join("_old").join("year=2024").canonicalize().unwrap().join("*.csv");
+    assert_eq!(outcome(&pattern, &ReadOptions::default()).unwrap(), "n=1 | m=2");
+}
+
+#[test]
 fn parquet_files_may_differ_in_width_and_order_but_not_in_kind() {
     let plain = ReadOptions::default();
     let beside = |second| {

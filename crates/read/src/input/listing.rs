@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use glob::MatchOptions;
 
@@ -49,7 +49,9 @@ pub fn root(path: &Path) -> PathBuf {
     if path.exists() {
         return path.to_owned();
     }
-    path.iter().take_while(|name| !is_pattern(&name.to_string_lossy())).collect()
+    // The `?` in a prefix such as `\\?\C:`, which Windows gives to a canonical path, is no wildcard.
+    let is_wild = |part: &Component| matches!(part, Component::Normal(name) if is_pattern(&name.to_string_lossy()));
+    path.components().take_while(|part| !is_wild(part)).collect()
 }
 
 /// The rest of a path that was found under `root`. Matching a pattern may drop a leading `./`.
