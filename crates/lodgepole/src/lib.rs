@@ -11,6 +11,8 @@ mod packing;
 pub mod planning;
 #[cfg(feature = "cli")]
 pub mod report;
+#[cfg(feature = "cli")]
+mod text;
 
 use std::ops::ControlFlow;
 

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::cli::{grouped, size, table};
+use crate::text::{count, grouped, size, table};
 use crate::cluster::{Arrangement, ClusterError, Estimate, Layout, Problem, Workers};
 use crate::{Job, TrainError};
 
@@ -45,7 +45,7 @@ impl fmt::Display for JobPlan {
             let (exchanges, time) = (grouped(each.exchanges_a_tree as u64), each.seconds / best.seconds);
             [each.layout.to_string(), sent, exchanges, moved, format!("{time:.2}")]
         };
-        let title = format!("On {}, the layout is {}", crate::cli::count(best.layout.workers(), "worker"), best.layout);
+        let title = format!("On {}, the layout is {}", count(best.layout.workers(), "worker"), best.layout);
         let titles = ["Layout", "Sent a tree", "Exchanges a tree", "Moved first", "Relative time"];
         write!(f, "\n{}", table(&title, titles, self.layouts.iter().take(SHOWN).map(row)))
     }

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::text::{count, grouped, printable, size, table};
+use crate::text::{count, grouped, printable, size, table};
 use super::{Failure, Result, worker};
 use crate::Params;
 use crate::cluster::{ClusterError, Coordinator, Deadlines, Layout, Options, Summary, WorkerSummary, Workers};

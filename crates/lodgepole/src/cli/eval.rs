@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::input::{self, Expected, ReadFlags};
 use super::inspect::classes_json;
-use super::text::{self, count, grid, grouped, heading};
+use crate::text::{self, count, grid, grouped, heading};
 use super::{Failure, Result, levels, output};
 use crate::{Classes, Evaluation, Model, PredictOptions, Roles, Task, evaluate, open};
 

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::{input, output};
 use crate::pack::PackError;
+use crate::text::printable;
 use crate::{OpenError, ReadError, TrainError};
 
 pub type Result<T> = std::result::Result<T, Failure>;
@@ -67,7 +68,7 @@ impl Failure {
 
     pub fn report(&self) {
         let label = console::style("error:").for_stderr().red().bold();
-        output::note(format_args!("{label} {}", super::text::printable(&self.to_string())));
+        output::note(format_args!("{label} {}", printable(&self.to_string())));
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::text::{grid, grouped, heading, printable, some_of};
+use crate::text::{grid, grouped, heading, printable, some_of};
 use super::{Result, input, output};
 use crate::explain::{self, Direction, margin_names, signed_importance, split_counts};
 use crate::model::{InputKind, Target};

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::json;
 
-use super::text::{grid, grouped, heading, size, some_of};
+use crate::text::{grid, grouped, heading, size, some_of};
 use super::{Failure, Result, output};
 use crate::pack::{ColumnSummary, Packed, Precision, alone};
 use crate::packing::matching;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::input::{self, Expected, ReadFlags};
 use super::params::ParamFlags;
 use super::progress::say;
-use super::text::count;
+use crate::text::count;
 use super::{Failure, Result};
 use crate::cluster::{Coordinator, Files, Remote, Source};
 use crate::pack::is_packed;

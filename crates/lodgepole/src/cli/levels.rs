@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
-use super::text::count;
+use crate::text::count;
 use super::{input, output};
 use crate::model::{InputKind, level_text};
 use crate::{Kind, Model, Table};

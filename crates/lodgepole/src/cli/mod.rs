@@ -18,7 +18,6 @@ mod progress;
 mod recovery;
 mod report;
 mod signals;
-mod text;
 mod train;
 mod worker;
 
@@ -28,7 +27,6 @@ use std::panic::{self, AssertUnwindSafe};
 use clap::Parser;
 use clap::error::ErrorKind;
 use failure::{Failure, Result};
-pub(crate) use text::{count, grouped, printable, size, some_of, table};
 
 /// Gradient-boosted trees for tables.
 #[derive(Parser)]

@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use atomic_write_file::AtomicWriteFile;
 use same_file::Handle;
 
-use super::{Failure, Result, input, text};
+use super::{Failure, Result, input};
+use crate::text;
 
 /// A place that has been checked for writing.
 pub enum Destination {

@@ -7,7 +7,7 @@ use std::time::Instant;
 use super::input::{self, ReadFlags};
 use super::output::Destination;
 use super::progress::say;
-use super::text::{count, size};
+use crate::text::{count, size};
 use super::{Failure, Result};
 use crate::pack::{PackError, Packed};
 use crate::params::ColumnRef;

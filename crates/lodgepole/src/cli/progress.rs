@@ -7,7 +7,7 @@ use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 
 use super::levels::warn_of_lookalikes;
 use super::output::note;
-use super::text::{count, figure, grouped, printable, some_of, wrap};
+use crate::text::{count, figure, grouped, printable, some_of, wrap};
 use crate::model::InputKind;
 use crate::{Event, Job, Model, Score, Task, review};
 

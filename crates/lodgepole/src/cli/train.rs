@@ -13,7 +13,7 @@ use super::output::{self, Destination};
 use super::progress::Progress;
 use super::recovery::RecoveryFlags;
 use super::signals::Signals;
-use super::text::{self, count};
+use crate::text::{self, count};
 use super::{Failure, Result};
 use crate::cluster::{CheckpointError, ClusterError, Summary};
 use crate::{Event, Job, Score, TrainError, Trained, fit};

@@ -8,7 +8,7 @@ use std::thread;
 
 use serde_json::json;
 
-use super::text::{grid, printable};
+use crate::text::{grid, printable};
 use super::{Failure, Result, output};
 use crate::cluster::net::{Secret, Tcp};
 use crate::cluster::{self, Activity, ClusterError, Deadlines, WorkerOptions, ask_status};

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::cli::grouped;
+use crate::text::grouped;
 use crate::explain::instant;
 
 /// About this many characters of ticks fit under the narrowest chart.

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::axis::{Axis, Unit, percent};
 use super::chart::{COLOURS, Case, Chart, Point, colour, group_means};
 use super::quality::cases;
-use crate::cli::grouped;
+use crate::text::grouped;
 use crate::explain::margin_names;
 use crate::{Classes, Model};
 

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::axis::Unit;
 use super::chart::colour;
-use crate::cli::{count, grouped, some_of};
+use crate::text::{count, grouped, some_of};
 use crate::explain::{derived_features, split_counts};
 use crate::model::{Booster, InputKind, Objective};
 use crate::{Model, Task, Value};

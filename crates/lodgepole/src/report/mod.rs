@@ -22,7 +22,7 @@ use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, Value, context, escape_formatter};
 
 use self::quality::Quality;
-use crate::cli::printable;
+use crate::text::printable;
 use crate::explain::{ExplainError, ScoreError};
 use crate::{Examples, Model, PredictOptions, Predictor, TrainError};
 

@@ -8,7 +8,7 @@ use super::chart::{Case, Chart, Point};
 use super::classes::{self, Confusion};
 use super::metrics::Tile;
 use super::numbers;
-use crate::cli::count;
+use crate::text::count;
 use crate::model::Objective;
 use crate::{Examples, PredictOptions, Predictor, TrainError, evaluate};
 

@@ -7,8 +7,7 @@ use std::io::{self, Write};
 use jiff::Timestamp;
 
 use super::{Field, Numbers, Sink, microseconds};
-use crate::Kind;
-use crate::cli::text;
+use crate::{Kind, text};
 
 /// What in users' text is made harmless.
 #[derive(Clone, Copy)]
