@@ -30,7 +30,7 @@ pub use arrow::{column_from_arrow, table_from_arrow};
 pub use batches::{Batches, Within};
 pub use error::ReadError;
 pub use expected::{expecting, expecting_like};
-pub use input::files_of;
+pub use input::{files_of, is_standard_stream, name as input_name};
 pub use libsvm::side_files;
 pub use options::{ReadOptions, folded, matches};
 pub use text::{Accord, Testimony};

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+pub use lodgepole_read::{input_name as name, is_standard_stream};
 
 use super::{Failure, Result};
 use crate::model::TableError;
@@ -69,15 +70,6 @@ fn delimiter(text: &str) -> std::result::Result<u8, &'static str> {
         &[byte] if !b"\"\r\n".contains(&byte) => Ok(byte),
         _ => Err("give one ASCII character other than a quote, or `tab` or `space`"),
     }
-}
-
-pub fn is_standard_stream(path: &Path) -> bool {
-    path == Path::new("-")
-}
-
-/// An input file, as messages call it.
-pub fn name(path: &Path) -> String {
-    if is_standard_stream(path) { "standard input".into() } else { path.display().to_string() }
 }
 
 pub fn load_model(path: &Path) -> Result<Arc<Model>> {

@@ -34,7 +34,7 @@ pub fn tables_of(path: &Path) -> Result<Vec<PathBuf>, ReadError> {
                 }
             }
         }
-        None if path.is_dir() && !super::is_piped(path) => add(path.to_owned(), &mut files, &mut seen)?,
+        None if path.is_dir() && !super::is_standard_stream(path) => add(path.to_owned(), &mut files, &mut seen)?,
         None => return Ok(vec![path.to_owned()]),
     }
     files.sort();

@@ -59,13 +59,14 @@ impl Input {
     }
 }
 
-fn is_piped(path: &Path) -> bool {
+/// Whether a path is `-`, which stands for standard input or output.
+pub fn is_standard_stream(path: &Path) -> bool {
     path == Path::new("-")
 }
 
 /// A file, as messages call it.
 pub fn name(path: &Path) -> String {
-    if is_piped(path) { "standard input".into() } else { path.display().to_string() }
+    if is_standard_stream(path) { "standard input".into() } else { path.display().to_string() }
 }
 
 /// The files of a table. There is at least one, and all have one format. Up to `memory` bytes are unpacked in memory.
@@ -90,7 +91,7 @@ fn open_all(path: &Path, unpacker: &Unpacker) -> Result<Vec<Input>, ReadError> {
 }
 
 fn open_one(path: &Path, unpacker: &Unpacker) -> Result<(Format, Stored), ReadError> {
-    let bytes = match (!is_piped(path)).then(|| fs::metadata(path)).transpose()? {
+    let bytes = match (!is_standard_stream(path)).then(|| fs::metadata(path)).transpose()? {
         None => unpacker.copy(io::stdin().lock())?,
         Some(metadata) if metadata.is_file() => Stored::file(path, metadata),
         Some(_) => unpacker.copy(File::open(path)?)?,
