@@ -10,7 +10,7 @@ use arrow_schema::{DataType, Field, Schema, TimeUnit};
 use lodgepole_kernels::Interrupt;
 use lodgepole_model::{Column, Kind, Table, Values};
 
-use crate::cells::{Booleans, Chunks, Keyed, Nulls, Primitive};
+use crate::cells::{Booleans, Chunks, Entries, Keyed, Nulls, Primitive};
 use crate::levels::Levels;
 use crate::{ReadError, seconds};
 
@@ -64,8 +64,6 @@ fn kind(data_type: &DataType, levels: &Levels) -> Kind {
         _ => Kind::Number,
     }
 }
-
-type Entries = Arc<(Box<dyn Values>, Vec<f64>)>;
 
 /// What the chunks of a column share.
 #[derive(Default)]

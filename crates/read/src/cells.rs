@@ -1,5 +1,7 @@
 //! Arrow's buffers as [`Values`], read in place.
 
+use std::sync::Arc;
+
 use arrow_array::{Array, ArrowPrimitiveType, BooleanArray, PrimitiveArray};
 use lodgepole_model::Values;
 
@@ -71,11 +73,13 @@ impl Values for Nulls {
     }
 }
 
+/// A dictionary, and its cells as a table.
+pub type Entries = Arc<(Box<dyn Values>, Vec<f64>)>;
+
 /// Keys into a dictionary of cells.
 pub struct Keyed {
     pub keys: Box<dyn Values>,
-    /// The dictionary, and its cells as a table.
-    pub entries: std::sync::Arc<(Box<dyn Values>, Vec<f64>)>,
+    pub entries: Entries,
 }
 
 impl Keyed {
@@ -109,7 +113,7 @@ impl Values for Keyed {
 
 /// Cells of which some stand for missing ones.
 pub struct Masked {
-    pub values: std::sync::Arc<dyn Values>,
+    pub values: Arc<dyn Values>,
     pub is_missing: Box<dyn Fn(f64) -> bool + Send + Sync>,
 }
 

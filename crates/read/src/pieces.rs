@@ -27,6 +27,9 @@ pub struct Span {
 }
 
 impl Span {
+    /// The empty span with which a file begins.
+    pub const START: Self = Self { start: 0, len: 0, line: 1 };
+
     /// The empty span that follows `bytes`, with which this one begins.
     pub fn after(self, bytes: &[u8]) -> Self {
         Self { start: self.start + bytes.len() as u64, len: 0, line: self.line + newlines(bytes) }

@@ -23,7 +23,6 @@ use crate::pieces::{self, Cutting, Span};
 use crate::source::{Context, Facts, Opened, Source, Visit, overlaps, starts};
 use crate::text::{Exact, Missing};
 
-const START: Span = Span { start: 0, len: 0, line: 1 };
 const HEAD_BYTES: usize = 1 << 16;
 
 /// About what a column takes apart from its entries: its name, its kind and its offsets.
@@ -87,7 +86,7 @@ pub fn open(inputs: Vec<Input>, context: &Context) -> Result<Opened, ReadError> 
             kept.extend(context.keeps.then_some(block));
             Ok(ControlFlow::Continue(()))
         };
-        let passed = pieces::pass(&input.bytes, START, Cutting::new(0, context), context, parse, merge);
+        let passed = pieces::pass(&input.bytes, Span::START, Cutting::new(0, context), context, parse, merge);
         passed.map_err(|error| input.blame(error))?;
     }
     let groups = if style.has_query { None } else { groups::read(&inputs, &file_rows)? };
@@ -104,7 +103,7 @@ pub fn open(inputs: Vec<Input>, context: &Context) -> Result<Opened, ReadError> 
 
 /// What the first line that is not a comment has.
 fn style(input: &Input) -> Result<Style, ReadError> {
-    let mut span = START;
+    let mut span = Span::START;
     while span.start < input.bytes.len {
         let text = span.text(pieces::cut(&input.bytes, span, HEAD_BYTES)?)?;
         if let Some(style) = Style::of(&text) {

@@ -135,11 +135,10 @@ impl File {
 }
 
 fn find_layout(input: &Input, options: &ReadOptions) -> Result<(Layout, Span), ReadError> {
-    let start = Span { start: 0, len: 0, line: 1 };
-    let head = layout::head(&input.bytes, start)?;
+    let head = layout::head(&input.bytes)?;
     let delimiter = if input.format == Format::Sheet { Some(b',') } else { options.delimiter };
     let layout = Layout::find(&head, delimiter, options)?;
-    let body = start.after(&head.as_bytes()[..layout::line_start(&head, layout.lines_above)]);
+    let body = Span::START.after(&head.as_bytes()[..layout::line_start(&head, layout.lines_above)]);
     Ok((layout, body))
 }
 

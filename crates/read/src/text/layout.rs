@@ -95,10 +95,10 @@ pub fn line_start(text: &str, lines: usize) -> usize {
 }
 
 /// Whole lines from the start: fewer of them if they are long.
-pub fn head(file: &Stored, start: Span) -> Result<String, ReadError> {
+pub fn head(file: &Stored) -> Result<String, ReadError> {
     let mut size = SAMPLE_BYTES;
     loop {
-        let mut text = start.text(pieces::cut(file, start, size)?)?;
+        let mut text = Span::START.text(pieces::cut(file, Span::START, size)?)?;
         match (sample_end(&text), pieces::larger(size).filter(|_| (size as u64) < file.len)) {
             (None, Some(larger)) => size = larger,
             (end, _) => {

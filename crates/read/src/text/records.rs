@@ -38,7 +38,7 @@ pub fn each<E>(
         let unclosed = record.as_slice().ends_with('\0');
         let misquoted = !unclosed && record.as_slice().contains('\n') && {
             let raw = text.get(byte..text.len().min(reader.position().byte() as usize)).unwrap_or_default();
-            let is_quoted = |cell: &str| raw.contains(&format!("\"{}\"", cell.replace('"', "\"\"")));
+            let is_quoted = |cell: &str| raw.contains(&super::quoted(cell));
             record.iter().any(|cell| cell.contains('\n') && !is_quoted(cell) && !is_quoted(cell.trim_end_matches(' ')))
         };
         if record.as_slice() != "\0" {
