@@ -11,7 +11,7 @@ use crate::text::{count, size};
 use super::{Failure, Result};
 use crate::pack::{PackError, Packed};
 use crate::params::ColumnRef;
-use crate::{OpenError, Params, ReadOptions, Value, pack_path};
+use crate::{OpenError, Params, ReadOptions, pack_path};
 
 /// Bin a table once, into a small file that trains the same models
 #[derive(clap::Args)]
@@ -81,11 +81,7 @@ impl Pack {
             ("memory_limit", &self.memory_limit),
             ("n_jobs", &self.n_jobs),
         ];
-        let mut params = Params::default();
-        for (name, text) in given.into_iter().filter_map(|(name, text)| Some((name, text.clone()?))) {
-            params.set(name, &Value::Text(text)).map_err(|error| Failure::Usage(error.to_string()))?;
-        }
-        Ok(params)
+        super::params::parse(given.into_iter().filter_map(|(name, text)| Some((name, text.clone()?))))
     }
 
     fn pack(&self, params: &Params, out: &mut dyn Write) -> std::result::Result<(), OpenError> {

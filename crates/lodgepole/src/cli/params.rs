@@ -12,12 +12,17 @@ pub struct ParamFlags(Vec<(&'static str, String)>);
 
 impl ParamFlags {
     pub fn parse(&self) -> Result<Params> {
-        let mut params = Params::default();
-        for (name, text) in &self.0 {
-            params.set(name, &Value::Text(text.clone())).map_err(|error| Failure::Usage(error.to_string()))?;
-        }
-        Ok(params)
+        parse(self.0.iter().cloned())
     }
+}
+
+/// The parameters with these names and these values, as they were typed.
+pub fn parse(given: impl Iterator<Item = (&'static str, String)>) -> Result<Params> {
+    let mut params = Params::default();
+    for (name, text) in given {
+        params.set(name, &Value::Text(text)).map_err(|error| Failure::Usage(error.to_string()))?;
+    }
+    Ok(params)
 }
 
 fn flag(spec: Spec) -> Arg {
