@@ -39,9 +39,9 @@ pub use lodgepole_train::{
 };
 pub use lodgepole_train::{Concern, Note, Unlabelled, review};
 #[cfg(feature = "read")]
-pub use open::{in_temporary_file, open, open_for_training, reading, unpack};
+pub use open::{in_temporary_file, is_input, open, open_for_training, reading, unpack};
 #[cfg(feature = "read")]
-pub use packing::{OpenError, is_input, pack_path, pack_table};
+pub use packing::{OpenError, pack_path, pack_table};
 
 /// Trains a model. To follow its progress or end it early, call [`fit`] instead.
 pub fn train(job: &Job) -> Result<Trained, TrainError> {

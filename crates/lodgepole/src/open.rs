@@ -3,10 +3,10 @@
 
 use std::collections::HashSet;
 use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use lodgepole_pack::{PackError, PackOptions, Packed, alone, is_packed};
-use lodgepole_read::{ReadError, ReadOptions, Within, read, read_within};
+use lodgepole_read::{ReadError, ReadOptions, Within, files_of, read, read_within};
 
 use crate::packing::{self, Files, OpenError};
 use crate::params::ColumnRef;
@@ -41,6 +41,12 @@ pub fn unpack(packed: &Packed, options: &ReadOptions) -> Result<Table<'static>, 
 /// Opens a packed file, or else [reads](read) the path.
 pub fn open(path: &Path, options: &ReadOptions) -> Result<Table<'static>, OpenError> {
     if is_packed(path) { unpack(&Packed::open(path)?, options) } else { Ok(read(path, options)?) }
+}
+
+/// Whether `path` is one of the files that `source` stands for, by whatever name.
+pub fn is_input(path: &Path, source: &Path) -> bool {
+    let is_same = |file: &PathBuf| file.is_file() && same_file::is_same_file(file, path).unwrap_or(false);
+    path.is_file() && files_of(source).unwrap_or_default().iter().any(is_same)
 }
 
 /// Opens a path for a job with these roles and parameters, and the model to continue from that the options have.

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use lodgepole_pack::{PackError, PackOptions, Share, Source, Visit, alone, is_packed};
-use lodgepole_read::{Batches, ReadError, ReadOptions, files_of, matches};
+use lodgepole_read::{Batches, ReadError, ReadOptions, matches};
 
 use crate::params::ColumnRef;
 use crate::{Column, Interrupt, Kind, Params, Table, open, reading};
@@ -39,12 +39,6 @@ pub(crate) fn matching(flag: &'static str, pattern: &str, names: &[Option<&str>]
         None => (0..names.len()).filter(|&at| names[at].is_some_and(|name| matches(pattern, name))).collect(),
     };
     if found.is_empty() { Err(no_match(flag, ColumnRef::Name(pattern.into()), names)) } else { Ok(found) }
-}
-
-/// Whether `path` is one of the files that `source` stands for, by whatever name.
-pub fn is_input(path: &Path, source: &Path) -> bool {
-    let is_same = |file: &PathBuf| file.is_file() && same_file::is_same_file(file, path).unwrap_or(false);
-    path.is_file() && files_of(source).unwrap_or_default().iter().any(is_same)
 }
 
 /// Files that are read a batch at a time.
