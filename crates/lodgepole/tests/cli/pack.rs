@@ -106,7 +106,8 @@ fn a_table_too_large_for_the_limit_gives_the_same_model() {
         assert!(sandbox.train(&format!("{line} --memory-limit 39MB")) == sandbox.train(&line));
     }
     let mut command = sandbox.command("train big.csv --target y -o m.lpm --memory-limit 39MB");
-    let output = command.env("TMPDIR", sandbox.path("absent")).output().unwrap();
+    let variable = if cfg!(windows) { "TMP" } else { "TMPDIR" };
+    let output = command.env(variable, sandbox.path("absent")).output().unwrap();
     assert_has(&String::from_utf8_lossy(&output.stderr), &["cannot pack the table", "TMPDIR"]);
 }
 

@@ -50,6 +50,7 @@ impl Sandbox {
     }
 
     /// A shell script in which `$0` is the command.
+    #[cfg(unix)]
     pub fn in_shell(&self, script: &str) -> Command {
         let mut shell = Command::new("sh");
         shell.current_dir(&self.0).args(["-c", script, env!("CARGO_BIN_EXE_lodgepole")]).stdin(Stdio::null());
