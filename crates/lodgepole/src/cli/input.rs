@@ -38,7 +38,7 @@ pub struct ReadFlags {
     /// 01/02/2024 is in January
     #[arg(long)]
     month_first: bool,
-    /// The sheet of a workbook, if more than one has cells
+    /// The sheet of a workbook, if more than one could be the table
     #[arg(long, value_name = "NAME")]
     sheet: Option<String>,
     /// The index of a LibSVM file's first feature: 0 or 1

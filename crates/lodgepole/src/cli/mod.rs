@@ -47,7 +47,7 @@ enum Command {
 }
 
 /// Runs a command line, whose first argument is the program's name, and returns the exit code: 0 for success, 1 for
-/// a failure, and 2 for a command line that cannot be followed.
+/// a failure, 2 for a command line that cannot be followed, and 128 plus its number for a signal that stops training.
 ///
 /// The process's panic hook is replaced until this returns, so that even a bug is reported as one line.
 pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {

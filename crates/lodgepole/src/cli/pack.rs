@@ -16,7 +16,7 @@ use crate::{OpenError, Params, ReadOptions, pack_path};
 /// Bin a table once, into a small file that trains the same models
 #[derive(clap::Args)]
 pub struct Pack {
-    /// A CSV, Parquet or LibSVM file, a pattern such as 'parts/*.parquet', or - for standard input
+    /// A table's file, a folder, a pattern such as 'parts/*.parquet', or - for standard input
     data: PathBuf,
     /// The packed file to write
     #[arg(short, long, value_name = "DATA.lpd")]

@@ -14,7 +14,7 @@ use crate::{Examples, Model, PredictOptions, Roles, open, report};
 pub struct Report {
     /// The model file
     model: PathBuf,
-    /// A CSV or Parquet file to score and explain, best one that the model was not trained on
+    /// A table to score and explain, best one that the model was not trained on
     data: Option<PathBuf>,
     /// The page to write, or - for standard output
     #[arg(short, long, value_name = "FILE")]
