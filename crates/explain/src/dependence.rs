@@ -185,8 +185,8 @@ fn spread(mut cells: Vec<f64>, most: usize) -> Vec<f64> {
 
 /// Values among the column's thresholds, and one beyond each end so that the outermost splits show.
 fn around_thresholds(model: &Model, column: usize, most: usize) -> Vec<f64> {
-    let splits = model.boosters.iter().flat_map(|booster| &booster.trees).flat_map(Tree::splits);
-    let thresholds = splits.filter(|split| split.feature.index() == column).filter_map(|split| match split.condition {
+    let splits = model.splits().filter(|split| split.feature.index() == column);
+    let thresholds = splits.filter_map(|split| match split.condition {
         // Other libraries part missing values from the rest with a huge threshold.
         Condition::AtMost(threshold) => Some(threshold).filter(|threshold| threshold.abs() < 1e30),
         Condition::OneOf(_) => None,

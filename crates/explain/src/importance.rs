@@ -11,7 +11,7 @@ use crate::players::Players;
 /// How many splits test each input column or a feature derived from it. One on a pair counts a half for each.
 pub fn split_counts(model: &Model) -> Vec<f64> {
     let (players, mut counts) = (Players::new(model), vec![0.0; model.schema.inputs.len()]);
-    for split in model.boosters.iter().flat_map(|booster| &booster.trees).flat_map(Tree::splits) {
+    for split in model.splits() {
         players.credit(players.of(split.feature), 1.0, &mut counts);
     }
     counts

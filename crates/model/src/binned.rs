@@ -25,7 +25,7 @@ impl Model {
     pub fn bins_suffice(&self) -> impl Fn(usize, &[f64]) -> bool {
         let by_input = LazyCell::new(|| {
             let mut by_input = vec![Vec::new(); self.schema.inputs.len()];
-            for split in self.boosters.iter().flat_map(|booster| &booster.trees).flat_map(|tree| tree.splits()) {
+            for split in self.splits() {
                 if let Some(splits) = by_input.get_mut(split.feature.index()) {
                     splits.push(split);
                 }

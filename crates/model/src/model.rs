@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Classes, Derived, Objective, Schema, Target, Tree};
+use crate::{Classes, Derived, Objective, Schema, Split, Target, Tree};
 
 /// A parameter's value, in the shapes that Python, the command line and the model file share.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -126,6 +126,11 @@ impl Model {
     /// How many features there are, inputs and derived together.
     pub fn features(&self) -> usize {
         self.schema.inputs.len() + self.derived.iter().map(Derived::features).sum::<usize>()
+    }
+
+    /// The splits of every tree, in the model's order.
+    pub fn splits(&self) -> impl Iterator<Item = &Split> {
+        self.boosters.iter().flat_map(|booster| &booster.trees).flat_map(Tree::splits)
     }
 
     /// Each input column's share of the splits' gain, or all zeros if there is no gain.

@@ -67,8 +67,8 @@ fn check(model: &Model, codes: &[Vec<u32>]) -> Exported<()> {
     }
     // An imported model has such thresholds only to say which way zero goes.
     let is_tiny = |split: &&Split| matches!(split.condition, Condition::AtMost(at) if at != 0.0 && at.abs() < TINY);
-    let mut splits = model.boosters.iter().flat_map(|booster| &booster.trees).flat_map(Tree::splits);
-    match splits.find(is_tiny).filter(|_| model.schema.origin.is_none()).map(|split| name(split.feature.index())) {
+    let tiny = model.splits().find(is_tiny).filter(|_| model.schema.origin.is_none());
+    match tiny.map(|split| name(split.feature.index())) {
         Some(name) => Err(format!("it splits {name:?} within 1e-35 of zero, which LightGBM reads as zero: rescale it")),
         None => Ok(()),
     }

@@ -81,8 +81,7 @@ pub(super) struct Flat {
 impl Flat {
     /// Flattens a valid model.
     pub fn new(model: &Model) -> Self {
-        let splits = model.boosters.iter().flat_map(|booster| &booster.trees).flat_map(Tree::splits);
-        let mut readings = Vec::from_iter(splits.map(Reading::of).collect::<HashSet<_>>());
+        let mut readings = Vec::from_iter(model.splits().map(Reading::of).collect::<HashSet<_>>());
         readings.sort_unstable();
         let mut readings_before = vec![0; model.features() + 1];
         readings.iter().for_each(|reading| readings_before[reading.feature + 1] += 1);

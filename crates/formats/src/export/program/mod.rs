@@ -108,8 +108,7 @@ impl<'m> Program<'m> {
     /// Computes the features that some split tests, and returns the slot of each.
     fn features(&mut self) -> Exported<Vec<Slot>> {
         let (model, mut used) = (self.model, vec![false; self.model.features()]);
-        let splits = model.boosters.iter().flat_map(|booster| &booster.trees).flat_map(Tree::splits);
-        splits.for_each(|split| used[split.feature.index()] = true);
+        model.splits().for_each(|split| used[split.feature.index()] = true);
         let input = |at| match model.schema.bare_codes(at) {
             Some(_) if used[at] => self.compute(Expr::Slot(at).floor()),
             _ => at,
