@@ -9,7 +9,7 @@ use lodgepole_model::{
 
 use crate::ExplainError;
 use crate::cover::{means, shares, trees_of};
-use crate::inputs::{all_features, replaced, sample, sample_rows, separable, sources};
+use crate::inputs::{replaced, sample, sample_rows, separable, sources};
 use crate::players::Players;
 
 /// The grid is chosen from at most this many of a column's cells.
@@ -104,7 +104,7 @@ pub fn dependence_in_trees(
     let unknown: Arc<dyn Values> = Arc::new(vec![f64::NAN; cells.len()]);
     let mut inputs = vec![unknown; model.schema.inputs.len()];
     inputs[column] = Arc::new(cells.clone());
-    let (features, players) = (all_features(model, inputs), Players::new(model));
+    let (features, players) = (model.with_derived(inputs), Players::new(model));
     let mut values = Vec::new();
     for point in 0..cells.len() {
         interrupt.check()?;

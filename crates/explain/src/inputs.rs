@@ -1,19 +1,11 @@
-//! The features of a table, samples of its rows, and tables in which one column is disturbed.
+//! Samples of a table's rows, and tables in which one column is disturbed.
 
 use std::sync::Arc;
 
 use lodgepole_kernels::Draw;
-use lodgepole_model::{Column, Model, PredictOptions, Predictor, Table, Values};
+use lodgepole_model::{Column, Model, PredictOptions, Predictor, Table};
 
 use crate::ExplainError;
-
-/// The bound input columns, followed by the features that are derived from them.
-pub(crate) fn all_features<'a>(model: &'a Model, mut features: Vec<Arc<dyn Values + 'a>>) -> Vec<Arc<dyn Values + 'a>> {
-    for derived in &model.derived {
-        features.extend(derived.values(&features, &model.schema));
-    }
-    features
-}
 
 /// The position in a table of the column that the model takes as each input.
 pub(crate) fn sources(model: &Model, table: &Table) -> Result<Vec<usize>, ExplainError> {

@@ -10,10 +10,7 @@ const TILE: usize = 256;
 /// Each row's features: the columns, with a category as its level's code and a date as seconds since 1970, and then
 /// the derived features. A missing cell or an unknown level is NaN.
 pub fn transform(model: &Model, table: &Table) -> Result<Predictions, BindError> {
-    let mut features = model.schema.bind(table)?;
-    for derived in &model.derived {
-        features.extend(derived.values(&features, &model.schema));
-    }
+    let features = model.with_derived(model.schema.bind(table)?);
     let width = features.len();
     let codes: Vec<_> = (0..width).map(|feature| codes(model, feature)).collect();
     let (mut values, mut buffer) = (vec![0.0; table.rows() * width], [0.0; TILE]);

@@ -132,6 +132,16 @@ impl Derived {
     }
 }
 
+impl Model {
+    /// Every feature: the `inputs` that [`Schema::bind`] gave, and then those that are derived from them.
+    pub fn with_derived<'a>(&'a self, mut inputs: Vec<Arc<dyn Values + 'a>>) -> Vec<Arc<dyn Values + 'a>> {
+        for derived in &self.derived {
+            inputs.extend(derived.values(&inputs, &self.schema));
+        }
+        inputs
+    }
+}
+
 /// The derived features of one row at a time, computed with no allocation.
 pub(crate) struct RowDeriver {
     /// For each source of features that is wanted, its position and that of its first feature.

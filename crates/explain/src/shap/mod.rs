@@ -31,7 +31,6 @@ use self::block::Block;
 use self::plan::Plan;
 use self::walk::LANES;
 use crate::ExplainError;
-use crate::inputs::all_features;
 
 /// Enough rows to repay working out a tree's factors, and few enough for their credits to stay in the cache.
 const BLOCK_ROWS: usize = 256;
@@ -58,7 +57,7 @@ pub fn contributions_on(
 ) -> Result<Predictions, ExplainError> {
     let (model, rows) = (predictor.model(), table.rows());
     let before_any_tree = predictor.margins(table, &PredictOptions { rounds: Some(0), ..options.clone() })?;
-    let features = all_features(model, model.schema.bind(table)?);
+    let features = model.with_derived(model.schema.bind(table)?);
     let plan = Plan::new(model, options)?;
 
     let columns = model.schema.inputs.len() + 1;

@@ -28,11 +28,8 @@ impl<'a> Features<'a> {
                 return Ok(matrix);
             }
         }
-        let mut features = schema.bind_binned(table, predictor.model.bins_suffice())?;
-        for derived in &predictor.model.derived {
-            features.extend(derived.values(&features, schema));
-        }
-        Ok(Self::Columns(features))
+        let inputs = schema.bind_binned(table, predictor.model.bins_suffice())?;
+        Ok(Self::Columns(predictor.model.with_derived(inputs)))
     }
 
     /// Fills `out` with a feature's cells from row `start` on.
