@@ -1,6 +1,6 @@
 //! What a model's columns, features and results are called.
 
-use lodgepole_model::{DatePart, Derived, FeatureId, LevelStatistic, Model, Objective};
+use lodgepole_model::{Derived, FeatureId, LevelStatistic, Model, Objective};
 
 use crate::ExplainError;
 
@@ -29,10 +29,7 @@ pub fn derived_features(model: &Model) -> Vec<DerivedFeature> {
     };
     let features = |derived: &Derived| {
         let kinds = match derived {
-            Derived::Date(_, DatePart::Month) => vec!["month"],
-            Derived::Date(_, DatePart::Day) => vec!["day"],
-            Derived::Date(_, DatePart::Weekday) => vec!["weekday"],
-            Derived::Date(_, DatePart::Hour) => vec!["hour"],
+            Derived::Date(_, part) => vec![part.name()],
             Derived::Levels(table) => table.statistics.iter().map(statistic).collect(),
         };
         let columns: Vec<_> = derived.sources().map(FeatureId::index).collect();

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use lodgepole_model::{BindError, DatePart, Derived, FeatureId, LevelStatistic, Model, Predictions, Table};
+use lodgepole_model::{BindError, Derived, FeatureId, LevelStatistic, Model, Predictions, Table};
 
 /// The rows that are read from each column at a time, so that the part of the matrix being filled stays in cache.
 const TILE: usize = 256;
@@ -42,22 +42,13 @@ pub fn feature_names(model: &Model) -> Vec<String> {
     let columns = model.feature_names();
     let name = |column: FeatureId| columns[column.index()].as_str();
     let derived = model.derived.iter().flat_map(|derived| match derived {
-        Derived::Date(column, part) => vec![format!("{}_{}", name(*column), part_name(*part))],
+        Derived::Date(column, part) => vec![format!("{}_{}", name(*column), part.name())],
         Derived::Levels(table) => {
             let sources = derived.sources().map(name).collect::<Vec<_>>().join("_");
             table.statistics.iter().map(|(statistic, _)| format!("{sources}_{}", statistic_name(*statistic))).collect()
         }
     });
     distinct(columns.iter().cloned().chain(derived))
-}
-
-pub(crate) fn part_name(part: DatePart) -> &'static str {
-    match part {
-        DatePart::Month => "month",
-        DatePart::Day => "day",
-        DatePart::Weekday => "weekday",
-        DatePart::Hour => "hour",
-    }
 }
 
 pub(crate) fn statistic_name(statistic: LevelStatistic) -> &'static str {

@@ -22,6 +22,18 @@ pub enum DatePart {
     Hour,
 }
 
+impl DatePart {
+    /// The name that exports and reports use.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Month => "month",
+            Self::Day => "day",
+            Self::Weekday => "weekday",
+            Self::Hour => "hour",
+        }
+    }
+}
+
 /// What the numbers in a [`LevelTable`] are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum LevelStatistic {

@@ -6,7 +6,7 @@ use serde_json::{Value as Json, json};
 
 use super::join;
 use super::program::Link;
-use crate::features::{feature_names, part_name, statistic_name};
+use crate::features::{feature_names, statistic_name};
 
 pub(super) fn write(model: &Model) -> serde_json::Result<Vec<u8>> {
     let (link, run) = match Link::of(model) {
@@ -62,7 +62,7 @@ fn column(model: &Model, at: usize) -> Json {
 fn derived(derived: &Derived) -> Json {
     let columns: Vec<_> = derived.sources().map(|source| source.0).collect();
     match derived {
-        Derived::Date(_, part) => json!({"kind": "date", "columns": columns, "part": part_name(*part)}),
+        Derived::Date(_, part) => json!({"kind": "date", "columns": columns, "part": part.name()}),
         Derived::Levels(LevelTable { keys, statistics, .. }) => {
             let levels = |key: &u64| [key >> 32, key & u64::from(u32::MAX)].map(|half| half.checked_sub(1));
             let keys: Vec<_> = keys.iter().map(|key| levels(key)[..columns.len()].to_vec()).collect();
