@@ -150,7 +150,7 @@ impl<'a> Source<'_, 'a> {
     }
 
     fn label(&self) -> String {
-        self.column.name.as_ref().map_or(self.position.to_string(), |name| format!("{name:?}"))
+        self.column.label(self.position)
     }
 
     /// A column with no values has whatever kind its reader guessed, so that kind is never wrong.

@@ -100,8 +100,7 @@ impl Origin {
             _ => false,
         };
         if lacks_names && find(&*column.values, |_, _| true).is_some() {
-            let column = column.name.as_ref().map_or(input.to_string(), |name| format!("{name:?}"));
-            return Err(BindError::Codes { column, maker: maker.name() });
+            return Err(BindError::Codes { column: column.label(input), maker: maker.name() });
         }
         let is_plain = matches!(column.kind, Kind::Number | Kind::Boolean);
         let coding = coding.filter(|coding| is_plain && coding.takes_codes(column, kind.levels())).cloned();

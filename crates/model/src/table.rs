@@ -150,6 +150,11 @@ impl<'a> Column<'a> {
         Self { name: Some(name.into()), ..self }
     }
 
+    /// What a message calls the column: its name in quotes, or else its position.
+    pub(crate) fn label(&self, position: usize) -> String {
+        self.name.as_ref().map_or(position.to_string(), |name| format!("{name:?}"))
+    }
+
     /// The number of rows.
     pub fn rows(&self) -> usize {
         self.values.rows()
@@ -232,8 +237,7 @@ impl<'a> Table<'a> {
         let mut names = HashSet::new();
         for (position, column) in columns.iter().enumerate() {
             if column.rows() != expected {
-                let name = column.name.as_ref().map_or(position.to_string(), |name| format!("{name:?}"));
-                return Err(TableError::Length { column: name, rows: column.rows(), expected });
+                return Err(TableError::Length { column: column.label(position), rows: column.rows(), expected });
             }
             if let Some(name) = &column.name
                 && !names.insert(name)
