@@ -9,10 +9,7 @@ const COARSE: f64 = (1u64 << 53) as f64;
 
 /// The level that a number names. `exact` is the cell's [`Values::integer`], which counts from 2^53 up.
 pub fn level_text(value: f64, exact: Option<i128>) -> String {
-    match Number::new(value, || exact) {
-        Number::Large(integer) => integer.to_string(),
-        Number::Bits(bits) => f64::from_bits(bits).to_string(),
-    }
+    Number::new(value, || exact).text()
 }
 
 /// The number that text spells, with false and true as 0 and 1.
@@ -51,7 +48,7 @@ impl Number {
 
     pub(crate) fn text(self) -> String {
         match self {
-            Self::Bits(bits) => level_text(f64::from_bits(bits), None),
+            Self::Bits(bits) => f64::from_bits(bits).to_string(),
             Self::Large(integer) => integer.to_string(),
         }
     }

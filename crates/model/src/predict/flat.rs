@@ -9,7 +9,7 @@ use std::ops::Range;
 use foldhash::HashSet;
 use lodgepole_kernels::predict::{CodeSet, Codes};
 
-use crate::{Condition, Missing, Model, Split, Tree};
+use crate::{Condition, Model, Split, Tree};
 
 /// How many walks advance together, so that each one's wait for memory overlaps the others'.
 pub(super) const WALKS: usize = 8;
@@ -26,8 +26,7 @@ pub(super) struct Reading {
 
 impl Reading {
     fn of(split: &Split) -> Self {
-        let zero_is_missing = matches!(split.missing, Missing::LeftWithZero | Missing::RightWithZero);
-        Self { feature: split.feature.index(), zero_is_missing }
+        Self { feature: split.feature.index(), zero_is_missing: split.missing.takes_zero() }
     }
 
     /// The cell, or NaN if it counts as missing.
