@@ -27,7 +27,7 @@ impl Maker {
     }
 
     /// The category code in a cell, without its fraction, unless the library takes it for no category at all.
-    pub fn code(self, cell: f64) -> Option<u32> {
+    fn code(self, cell: f64) -> Option<u32> {
         let (cell, valid) = match self {
             Self::XGBoost => (f64::from(cell as f32), 0.0..f64::from(1 << 24)),
             Self::LightGBM => (cell.trunc(), 0.0..f64::from(i32::MAX)),
@@ -125,7 +125,7 @@ impl Schema {
     }
 
     /// Whether the maker would have recorded a table's column under an input's name.
-    pub fn respells(&self, column: &str, input: &str) -> bool {
+    pub(crate) fn respells(&self, column: &str, input: &str) -> bool {
         let written = column.bytes().map(|byte| if byte == b' ' { b'_' } else { byte });
         self.maker() == Some(Maker::LightGBM) && written.eq(input.bytes())
     }
