@@ -47,6 +47,8 @@ impl<P: Deref<Target = Predictor>> Row<P> {
     }
 
     /// Sets the cell of the input column at this position. One that is not among [`Predictor::inputs`] has no effect.
+    ///
+    /// A number for an imported model's category is its maker's code, as it is in a matrix.
     pub fn set(&mut self, input: usize, cell: Cell) -> Result<(), BindError> {
         let value = self.binder.bind(&self.predictor.model.schema, input, cell)?;
         self.store(input, value);

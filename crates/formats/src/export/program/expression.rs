@@ -12,7 +12,7 @@ pub enum Operator {
     Div,
 }
 
-/// A missing operand makes a missing result, except in [`Expr::Or`].
+/// A missing operand makes a missing result, except in [`Expr::Or`] and [`Expr::IfGreater`].
 #[derive(Clone)]
 pub enum Expr {
     Slot(Slot),
