@@ -82,7 +82,8 @@ impl<'a> Means<'a> {
 
     pub fn pinball(&self, quantiles: &[f64]) -> Figure {
         self.over_columns(|column| {
-            let quantile = *quantiles.get(if self.scored.is_wide() { column } else { 0 }).unwrap_or(&f64::NAN);
+            let at = if self.scored.is_wide() { column % (self.scored.width / self.scored.targets) } else { 0 };
+            let quantile = *quantiles.get(at).unwrap_or(&f64::NAN);
             self.column(column, move |label, prediction| {
                 (label - prediction) * if label > prediction { quantile } else { quantile - 1.0 }
             })

@@ -12,7 +12,8 @@ pub struct Scored<'a> {
     /// How many labels a row has.
     pub targets: usize,
     /// How many predictions a row has: one for each target, which for two classes is the probability of the
-    /// second; or, of a single target, one for each quantile or for each of three or more classes.
+    /// second; or one for each quantile of each target in turn; or one for each of a single target's three or more
+    /// classes.
     pub width: usize,
     /// Each row's weight, or 1 for all.
     pub weights: Option<&'a [f64]>,
@@ -34,7 +35,11 @@ impl Scored<'_> {
     /// The label that goes with a column of predictions, and the prediction.
     #[inline(always)]
     pub(crate) fn pair(&self, row: usize, column: usize) -> (f64, f64) {
-        let target = if self.is_wide() { 0 } else { column };
+        let target = match (self.is_wide(), self.targets) {
+            (false, _) => column,
+            (true, 1) => 0,
+            (true, targets) => column / (self.width / targets),
+        };
         (self.labels[row * self.targets + target], self.predictions[row * self.width + column])
     }
 

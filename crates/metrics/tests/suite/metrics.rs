@@ -94,6 +94,13 @@ fn regression_agrees_with_scikit_learn() {
 }
 
 #[test]
+fn each_of_several_targets_has_its_own_quantiles() {
+    let (labels, predictions) = ([1.0, 10.0, 2.0, 20.0], [0.0, 3.0, 6.0, 12.0, 1.0, 4.0, 16.0, 22.0]);
+    let two = Scored { targets: 2, width: 4, ..scored(&labels, &predictions) };
+    check(two, [Pinball(vec![0.1, 0.9])], [(0.1 + 0.2 + 0.4 + 0.2) / 4.0]);
+}
+
+#[test]
 fn ranking_agrees_with_scikit_learn() {
     let grades = [0.0, 2.0, 1.0, 1.0, 0.0, 3.0, 1.5, 0.0];
     let queries = weighted(Scored { queries: &[0, 4, 8], ..scored(&grades, &CHANCES) });
