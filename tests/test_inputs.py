@@ -218,6 +218,15 @@ def test_labels_come_back_as_they_went_in(labels, dtype, holder):
     assert np.mean(model.predict(X) == y) > 0.98
 
 
+@pytest.mark.parametrize(("labels", "dtype"), [(["a", "b", "longer"], "U1"), ([1, 2, 300], "i1")])
+def test_continuing_on_labels_of_a_narrower_type_keeps_every_class(labels, dtype):
+    X, _ = numbers()
+    rows = np.arange(len(X))
+    first = lp.Classifier(n_estimators=2).fit(X, np.array(labels)[rows % 3])
+    model = lp.Classifier(n_estimators=2).fit(X, np.array(labels[:2], dtype)[rows % 2], init_model=first)
+    assert model.classes_.tolist() == labels
+
+
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
 @pytest.mark.parametrize("estimator", [lp.Classifier, lp.Regressor])
 def test_a_bad_label_names_its_row(estimator, bad):

@@ -14,13 +14,19 @@ from lodgepole._types import Data, Floats
 
 
 def labels_like(classes: list[Any], y: Data) -> NDArray[Any]:
-    """A model's booleans, integers or strings in the type that the labels had."""
+    """A model's booleans, integers or strings in the type that the labels had, if that can hold them all."""
     dtype = getattr(y, "dtype", None)
     dtype = getattr(getattr(dtype, "categories", None), "dtype", dtype)
     dtype = getattr(dtype, "numpy_dtype", dtype)
     if isinstance(classes[0], str):
-        return np.array(classes, dtype if isinstance(y, np.ndarray) and y.dtype.kind in "UT" else object)
-    return np.array(classes, dtype if isinstance(dtype, np.dtype) and dtype.kind in "biuf" else None)
+        labels = np.array(classes, object)
+        is_alike = isinstance(y, np.ndarray) and y.dtype.kind in "UT"
+    else:
+        labels = np.array(classes)
+        is_alike = isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+    typed = labels.astype(dtype) if is_alike else labels
+    # A model that was continued keeps its classes, even those that these labels lack.
+    return typed if typed.tolist() == classes else labels
 
 
 class Classifier(ClassifierMixin, Estimator):
