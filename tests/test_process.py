@@ -52,6 +52,14 @@ def test_numpy_alone_is_enough():
     assert script(code) == "Classifier(n_estimators=9) 9 1.0 red blue"
 
 
+def test_dask_estimators_print_without_sklearn():
+    code = """
+        import lodgepole.dask
+        print(lodgepole.dask.Regressor(n_estimators=9))
+    """
+    assert quick_script(code) == "Regressor(n_estimators=9)"
+
+
 def test_pandas_without_pyarrow():
     code = """
         sys.modules["pyarrow"] = None

@@ -39,7 +39,7 @@ else:
 
         def __repr__(self) -> str:
             given = {name: repr(value) for name, value in self.get_params().items()}
-            changed = (f"{name}={text}" for name, text in given.items() if text != repr(DEFAULTS[name]))
+            changed = (f"{name}={text}" for name, text in given.items() if text != repr(DEFAULTS.get(name)))
             return f"{type(self).__name__}({', '.join(changed)})"
 
 
