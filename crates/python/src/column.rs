@@ -29,11 +29,6 @@ impl PyColumn {
         self.0.name.as_deref()
     }
 
-    #[getter]
-    fn is_text(&self) -> bool {
-        matches!(self.0.kind, Kind::Text(_))
-    }
-
     /// The values, unless they are bins or dates.
     fn cells(&self) -> Option<Cells<'_>> {
         let levels = if let Kind::Text(levels) = &self.0.kind { Some(&levels[..]) } else { None };
