@@ -237,7 +237,7 @@ class Estimator(Explaining, Exporting, Parameters):
         It is the mean over the boosters, in which one that has stopped keeps its last value.
         """
         curves: dict[tuple[str, str], list[list[float]]] = {}
-        for rows, metric, values in self._model.curves():
+        for _, _, rows, metric, values in self._model.curves():
             if values:
                 curves.setdefault((rows, metric), []).append(values)
 

@@ -44,7 +44,7 @@ def importance(source: Estimator | Importance, *, top: int = 20, ax: Axes | None
 
 def curves(model: Estimator, metric: str | None = None, *, ax: Axes | None = None) -> Figure:
     """A line for each booster and set of rows that it was scored on, with a dot at the last round that was kept."""
-    recorded = [curve for curve in explainer(model).curves() if curve[4]]
+    recorded = [curve for curve in model._model.curves() if curve[4]]
     metrics = list(dict.fromkeys(curve[3] for curve in recorded))
     if not metrics:
         raise DataError("this model has no learning curves: train with n_estimators='auto' or an eval_set")

@@ -17,9 +17,6 @@ use crate::{value, work};
 /// A node's left child, its question and whether missing values go left; then its value and its cover.
 type NodeFields = (Option<(u32, String, String, bool)>, f64, f64);
 
-/// A booster's position and the rounds that it kept; then the rows that were scored, the metric and its values.
-type CurveFields<'m> = (usize, usize, &'m str, &'m str, &'m [f64]);
-
 /// What can be asked of a model about its reasons.
 #[pyclass(frozen, module = "lodgepole._native")]
 pub struct Explainer {
@@ -121,12 +118,6 @@ impl Explainer {
             Grid::Levels(levels) => ("level", levels.into_py_any(py)?),
         };
         Ok((kind, values, predictions(py, found.means)?))
-    }
-
-    fn curves(&self) -> Vec<CurveFields<'_>> {
-        let boosters = self.model().boosters.iter().enumerate();
-        let each = boosters.flat_map(|(at, booster)| booster.curves.iter().map(move |curve| (at, booster, curve)));
-        each.map(|(at, booster, curve)| (at, booster.rounds(), &*curve.rows, &*curve.metric, &*curve.values)).collect()
     }
 
     fn tree(&self, booster: usize, tree: usize) -> PyResult<Vec<NodeFields>> {

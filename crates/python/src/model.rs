@@ -83,6 +83,9 @@ fn limit(rounds: Option<i64>) -> PyResult<Option<usize>> {
     rounds.map(|rounds| usize::try_from(rounds).map_err(|_| negative(rounds))).transpose()
 }
 
+/// A booster's position and the rounds that it kept; then the rows that were scored, the metric and its values.
+type CurveFields<'m> = (usize, usize, &'m str, &'m str, &'m [f64]);
+
 /// A model, which is laid out for prediction when it first predicts.
 #[pyclass(frozen, name = "Model", module = "lodgepole._native")]
 pub struct PyModel {
@@ -197,10 +200,10 @@ impl PyModel {
         self.model.boosters.iter().map(|booster| booster.rounds()).collect()
     }
 
-    /// Every booster's curves, as the rows that were scored, the metric and its values.
-    fn curves(&self) -> Vec<(&str, &str, &[f64])> {
-        let curves = self.model.boosters.iter().flat_map(|booster| &booster.curves);
-        curves.map(|curve| (&*curve.rows, &*curve.metric, &*curve.values)).collect()
+    fn curves(&self) -> Vec<CurveFields<'_>> {
+        let boosters = self.model.boosters.iter().enumerate();
+        let each = boosters.flat_map(|(at, booster)| booster.curves.iter().map(move |curve| (at, booster, curve)));
+        each.map(|(at, booster, curve)| (at, booster.rounds(), &*curve.rows, &*curve.metric, &*curve.values)).collect()
     }
 
     fn compute<'py>(&self, py: Python<'py>, output: Output, request: &Request) -> PyResult<Bound<'py, PyAny>> {
