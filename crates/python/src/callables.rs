@@ -4,7 +4,7 @@ use lodgepole_train::{CallerError, CustomMetric, CustomObjective};
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
-use crate::array::matrix;
+use crate::results::matrix;
 
 /// A function that is given a row for each row of labels.
 pub struct Callable {

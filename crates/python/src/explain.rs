@@ -8,10 +8,10 @@ use lodgepole_model::{PredictOptions, Predictor};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
-use crate::array::{Matrix, predictions};
 use crate::error::{DataError, LodgepoleError, ParameterError, Raise};
 use crate::job::PyExamples;
 use crate::model::{PyModel, Request};
+use crate::results::{Matrix, predictions};
 use crate::{value, work};
 
 /// A node's left child, its question and whether missing values go left; then its value and its cover.

@@ -6,9 +6,9 @@ use lodgepole::formats::{self, ExportError};
 use lodgepole_model::PredictError;
 use pyo3::prelude::*;
 
-use crate::array::{Matrix, predictions};
 use crate::error::{ModelFileError, ParameterError, Raise};
 use crate::model::{PyModel, Request};
+use crate::results::{Matrix, predictions};
 use crate::work;
 
 impl Raise for ExportError {

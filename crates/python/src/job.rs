@@ -9,12 +9,12 @@ use numpy::PyArray1;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::array::{Matrix, predictions};
 use crate::callables::Callable;
 use crate::column::{PyColumn, table, unwrap};
 use crate::error::{DataError, ParameterError, Raise};
 use crate::model::PyModel;
 use crate::recovery::{PyCheckpoint, logger};
+use crate::results::{Matrix, predictions};
 use crate::{value, work};
 
 /// Python's name for each task.

@@ -16,6 +16,7 @@ mod job;
 mod model;
 mod plan;
 mod recovery;
+mod results;
 mod row;
 mod sources;
 mod sparse;

@@ -8,10 +8,11 @@ use lodgepole_train::Task;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyType};
 
-use crate::array::{Matrix, dense, predictions, shaped};
+use crate::array::dense;
 use crate::column::{PyColumn, table, unwrap};
 use crate::error::{ParameterError, Raise};
 use crate::job::{EvaluationFields, PyExamples, TASKS, evaluation};
+use crate::results::{Matrix, predictions, shaped};
 use crate::row::Server;
 use crate::sparse::Sparse;
 use crate::{value, work};

@@ -14,8 +14,8 @@ use pyo3::types::{PyDict, PyList, PyString};
 
 use self::cells::{Block, is_cell, set_object};
 use self::frame::{Frame, Positions};
-use crate::array::one_row;
 use crate::model::Output;
+use crate::results::one_row;
 
 /// A row of more trees than this takes long enough to be worth letting other threads run.
 const MANY_TREES: usize = 2000;
