@@ -19,7 +19,7 @@ use crate::error::{DataError, LodgepoleError, ParameterError, Raise};
 use crate::job::{Fitted, PyExamples, PyJob, train_with};
 use crate::model::PyModel;
 use crate::recovery::{CheckpointError, PyRecovery, logger};
-use crate::sources::PyFile;
+use crate::sources::{PyFile, training_options};
 use crate::{value, work};
 
 import_exception!(lodgepole._errors, WorkerError);
@@ -195,8 +195,7 @@ impl Coordinator {
         init: Option<&Bound<'_, PyModel>>,
         drop_missing: Vec<String>,
     ) -> PyResult<Remote> {
-        let (roles, options) =
-            crate::dataset::training_options(file.options, targets, others, skip, init, drop_missing);
+        let (roles, options) = training_options(file.options, targets, others, skip, init, drop_missing);
         let options = lodgepole::reading(options, &value::params(params)?);
         self.find(params.py(), Source::Files(Files { path: file.path, roles, options }.into()))
     }

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::PathBuf;
 
 use lodgepole::pack::{PackError, Packed};
-use lodgepole::{Interrupt, OpenError, ReadOptions, Roles};
+use lodgepole::{Interrupt, ReadOptions};
 use lodgepole_train::params::ColumnRef;
 use numpy::PyReadonlyArray1;
 use pyo3::exceptions::{PyIndexError, PyKeyboardInterrupt};
@@ -13,7 +13,6 @@ use pyo3::types::{PyBytes, PyDict};
 
 use crate::column::{PyColumn, table, wrap};
 use crate::error::{DataError, Raise};
-use crate::model::PyModel;
 use crate::sources::PyFile;
 use crate::{value, work};
 
@@ -24,17 +23,6 @@ impl Raise for PackError {
             Self::Io { source, .. } => source.exception(message),
             Self::Interrupted(_) => PyKeyboardInterrupt::new_err(()),
             _ => DataError::new_err(message),
-        }
-    }
-}
-
-impl Raise for OpenError {
-    fn exception(self, message: String) -> PyErr {
-        match self {
-            Self::Read(error) => error.exception(message),
-            Self::Pack(error) => error.exception(message),
-            Self::Temporary { source, .. } => source.exception(message),
-            Self::NoMatch { .. } => DataError::new_err(message),
         }
     }
 }
@@ -128,46 +116,4 @@ pub fn take_rows(columns: Vec<PyColumn>, rows: PyReadonlyArray1<'_, usize>) -> P
         return Err(PyIndexError::new_err(format!("row {row} is not one of the table's {}", table.rows())));
     }
     Ok(wrap(table.take(rows.iter().copied().collect()).columns()))
-}
-
-/// The columns of a path, opened as the command line would open it to train. The roles follow the targets in the
-/// order of `Examples.from_table`.
-#[pyfunction]
-pub fn open_for_training(
-    file: PyFile,
-    params: &Bound<'_, PyDict>,
-    targets: Vec<String>,
-    others: [Option<String>; 6],
-    skip: Vec<String>,
-    init: Option<&Bound<'_, PyModel>>,
-    drop_missing: Vec<String>,
-) -> PyResult<Vec<PyColumn>> {
-    let (py, params) = (params.py(), value::params(params)?);
-    let (roles, options) = training_options(file.options, targets, others, skip, init, drop_missing);
-    let interrupt = options.interrupt.clone();
-    let open = || lodgepole::open_for_training(&file.path, options, &roles, &params).map_err(Raise::raise);
-    Ok(wrap(work::interruptible(py, &interrupt, open)?.columns()))
-}
-
-/// The roles that Python names, and how to read a table that has them.
-pub fn training_options(
-    options: ReadOptions,
-    targets: Vec<String>,
-    others: [Option<String>; 6],
-    skip: Vec<String>,
-    init: Option<&Bound<'_, PyModel>>,
-    drop_missing: Vec<String>,
-) -> (Roles, ReadOptions) {
-    let required = targets.iter().chain(others.iter().flatten()).cloned().collect();
-    let [weight, offset, query, fold, group, time] = others;
-    let roles = Roles { targets, weight, offset, query, fold, group, time };
-    let options =
-        ReadOptions { skip, required, drop_missing, model: init.map(|init| init.get().model.clone()), ..options };
-    (roles, options)
-}
-
-/// Whether a path is one of the files that a source stands for.
-#[pyfunction]
-pub fn is_input(path: PathBuf, source: PathBuf) -> bool {
-    lodgepole::is_input(&path, &source)
 }

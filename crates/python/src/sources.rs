@@ -6,15 +6,27 @@ use std::sync::Arc;
 
 use arrow_array::ffi_stream::RecordBatchStreamReader;
 use arrow_array::{RecordBatch, RecordBatchReader};
+use lodgepole::{OpenError, Roles};
 use lodgepole_read::{ReadOptions, column_from_arrow, expecting_like};
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyDict};
 
 use crate::column::{PyColumn, wrap};
-use crate::error::{DataTypeError, ParameterError, Raise};
+use crate::error::{DataError, DataTypeError, ParameterError, Raise};
 use crate::job::PyExamples;
 use crate::model::PyModel;
 use crate::{value, work};
+
+impl Raise for OpenError {
+    fn exception(self, message: String) -> PyErr {
+        match self {
+            Self::Read(error) => error.exception(message),
+            Self::Pack(error) => error.exception(message),
+            Self::Temporary { source, .. } => source.exception(message),
+            Self::NoMatch { .. } => DataError::new_err(message),
+        }
+    }
+}
 
 fn unreadable(error: impl Display) -> PyErr {
     DataTypeError::new_err(format!("this table cannot be read as Arrow ({error}): cast or drop that column"))
@@ -101,6 +113,48 @@ pub fn read(
     let options = lodgepole::reading(ReadOptions { skip, required, model, ..options }, &params);
     let read = || lodgepole::open(&path, &options).map_err(Raise::raise);
     Ok(wrap(work::interruptible(py, &options.interrupt, read)?.columns()))
+}
+
+/// The columns of a path, opened as the command line would open it to train. The roles follow the targets in the
+/// order of `Examples.from_table`.
+#[pyfunction]
+pub fn open_for_training(
+    file: PyFile,
+    params: &Bound<'_, PyDict>,
+    targets: Vec<String>,
+    others: [Option<String>; 6],
+    skip: Vec<String>,
+    init: Option<&Bound<'_, PyModel>>,
+    drop_missing: Vec<String>,
+) -> PyResult<Vec<PyColumn>> {
+    let (py, params) = (params.py(), value::params(params)?);
+    let (roles, options) = training_options(file.options, targets, others, skip, init, drop_missing);
+    let interrupt = options.interrupt.clone();
+    let open = || lodgepole::open_for_training(&file.path, options, &roles, &params).map_err(Raise::raise);
+    Ok(wrap(work::interruptible(py, &interrupt, open)?.columns()))
+}
+
+/// The roles that Python names, and how to read a table that has them.
+pub fn training_options(
+    options: ReadOptions,
+    targets: Vec<String>,
+    others: [Option<String>; 6],
+    skip: Vec<String>,
+    init: Option<&Bound<'_, PyModel>>,
+    drop_missing: Vec<String>,
+) -> (Roles, ReadOptions) {
+    let required = targets.iter().chain(others.iter().flatten()).cloned().collect();
+    let [weight, offset, query, fold, group, time] = others;
+    let roles = Roles { targets, weight, offset, query, fold, group, time };
+    let options =
+        ReadOptions { skip, required, drop_missing, model: init.map(|init| init.get().model.clone()), ..options };
+    (roles, options)
+}
+
+/// Whether a path is one of the files that a source stands for.
+#[pyfunction]
+pub fn is_input(path: PathBuf, source: PathBuf) -> bool {
+    lodgepole::is_input(&path, &source)
 }
 
 /// Whether a name fits a pattern with `*` and `?`.
