@@ -18,7 +18,7 @@ class DataTypeError(DataError, TypeError):
 
 
 class ModelFileError(LodgepoleError, ValueError):
-    """A file is not a model, is damaged, or is from a later version."""
+    """A file is not a model, is damaged or is from a later version, or a model cannot be imported or exported."""
 
 
 class WorkerError(LodgepoleError):

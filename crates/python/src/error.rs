@@ -1,4 +1,4 @@
-//! The Python exception for each of Lodgepole's errors.
+//! Errors as Python's exceptions. Those of one feature, such as workers or exports, are mapped in its own module.
 
 use std::any::Any;
 use std::fmt::Display;
