@@ -11,7 +11,7 @@ use lodgepole_kernels::{Draw, EdgeSearch};
 use lodgepole_model::{FeatureId, Input, InputKind, Table, Values};
 
 use super::columns::Inputs;
-use super::{Prepared, RowSet, features_in_order};
+use super::{Prepared, RowSet, features_in_order, hold};
 use crate::error::Result;
 use crate::{Job, Seat};
 
@@ -168,6 +168,7 @@ impl Prepared<'_> {
         for (at, (set, table)) in self.sets().zip(tables).enumerate() {
             let rows = Rows { set, shard: Shard::new(&held[at], context)?, context };
             let place = at.checked_sub(1).map_or(String::new(), |at| format!(" of evaluation set {at}"));
+            let _held = hold(table, context);
             let digests = self.digests_of(&rows, table, seat, at == 0)?;
             all.extend(digests.into_iter().map(|(name, digest)| (name + &place, digest)));
         }

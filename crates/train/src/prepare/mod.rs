@@ -100,7 +100,7 @@ pub(crate) fn unordered_shard(rows: usize, context: Context) -> Result<Shard> {
     Ok(Shard::new(std::slice::from_ref(&(before..before + rows as u64)), context)?)
 }
 
-/// Keeps any copy that a table's cells are read from for as long as they are being binned, and no longer.
+/// Keeps any copy that a table's cells are read from until the result is dropped. With no hold, it is kept for good.
 fn hold(table: &Table, context: Context) -> Vec<Hold> {
     table.columns().iter().filter_map(|column| column.values.hold(context.team)).collect()
 }
