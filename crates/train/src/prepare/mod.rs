@@ -192,6 +192,11 @@ impl<'a> Prepared<'a> {
     pub fn new(job: &Job<'a>, seat: &Seat, context: Context) -> Result<Self> {
         let (mut params, examples, group) = (settings::given(job)?, &job.examples, context.grid.across_rows);
         let (table, shard) = (features_in_order(job, seat)?, Arc::new(Shard::new(&seat.rows, context)?));
+        if u32::try_from(shard.rows()).is_err() {
+            return Err(TrainError::Input(
+                "one machine or worker holds fewer than 2^32 rows: share the table among more workers".into(),
+            ));
+        }
         let _held = hold(&table, context);
         let (task, mut model) = outline(job, &table, &shard, seat, context)?;
         let Model { schema, targets, objective, .. } = &model;
