@@ -153,11 +153,6 @@ impl Codes {
         self.encoding
     }
 
-    /// The bits that each stored code takes.
-    pub fn bits(&self) -> u8 {
-        self.bits
-    }
-
     /// The number of rows.
     pub fn rows(&self) -> usize {
         self.rows as usize

@@ -2,7 +2,6 @@
 
 use lodgepole_data::{Operation, Shard, Workload};
 use lodgepole_kernels::math;
-use lodgepole_model::Value;
 
 use super::{Folds, Settings};
 use crate::Job;
@@ -42,8 +41,7 @@ impl Extent {
 impl Settings {
     /// Those of these parameters that have a value, with it.
     fn cite(&self, names: &[&str]) -> String {
-        let cited =
-            self.recorded.iter().filter(|(name, value)| names.contains(&name.as_str()) && *value != Value::None);
+        let cited = self.recorded.iter().filter(|(name, _)| names.contains(&name.as_str()));
         cited.map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(", ")
     }
 
