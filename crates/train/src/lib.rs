@@ -11,6 +11,7 @@ mod ensemble;
 mod error;
 mod fingerprint;
 mod grow;
+mod interval;
 mod job;
 mod loss;
 pub mod params;
@@ -23,9 +24,10 @@ mod state;
 mod stopping;
 mod trainer;
 
-pub use assess::{CrossValidation, Evaluation, Outcomes, cross_validate, evaluate, outcomes, predict_interval};
+pub use assess::{CrossValidation, Evaluation, Outcomes, cross_validate, evaluate, outcomes};
 pub use error::TrainError;
 pub use fingerprint::Fingerprint;
+pub use interval::predict_interval;
 pub use job::{
     CallerError, CustomMetric, CustomObjective, Event, Examples, Job, Observer, Roles, Score, Task, Trained,
 };
