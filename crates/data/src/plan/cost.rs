@@ -104,7 +104,7 @@ impl Costs {
     }
 
     /// The job's histograms of this many features in dense panels. A tree that uses only some skips the others, but
-    /// its loop is not unrolled.
+    /// must first bring its own codes together.
     pub(crate) fn dense(&self, features: usize) -> f64 {
         let (all, share) = (features as f64, if self.sampled < 1.0 { 1.4 * self.sampled } else { 1.0 });
         self.added * (Self::dense_row(all) + all * (share - 1.0)) + self.nodes * PANEL * (all / 32.0).ceil()
