@@ -73,10 +73,8 @@ impl FoldRows {
             let is_drawn = |row: u16| draw.row_bits(first.wrapping_add(row.into())) < below;
             let learning =
                 partition(&mut rows[..lists.learning], &mut vec![0; lists.learning], context.backend, is_drawn);
-            if !context.grid.across_columns.is_solo() {
-                // The others are now two ascending runs, and directions travel in the order of the rows.
-                rows[learning..].sort();
-            }
+            // The others are now two ascending runs, which this merges. Routers and directions need the rows in order.
+            rows[learning..].sort();
             Lists { learning, rows }
         })
     }

@@ -89,6 +89,18 @@ fn no_encoding_or_plan_changes_a_model() {
 }
 
 #[test]
+fn unsampled_and_held_out_rows_follow_a_tree_through_runs() {
+    let sorted = drawn(2000, Draw(0), |row, _| (row / 100) as f64);
+    let job = job(vec![sorted], "max_rounds=3 n_folds=2 subsample=0.7");
+    let expected = train(&job).to_bytes();
+    for (name, strategy) in Strategy::NAMED {
+        let seat = Seat { strategy, ..Seat::alone(&job).unwrap() };
+        let model = fit_at(&job, seat, &mut |_| ControlFlow::Continue(())).unwrap().model;
+        assert!(model.to_bytes() == expected, "the model differs under {name}");
+    }
+}
+
+#[test]
 fn sparse_columns_give_the_dense_model_without_being_read_in_full() {
     for (seed, settings) in (0..).zip(SETTINGS) {
         let cell =
