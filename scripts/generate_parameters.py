@@ -16,7 +16,7 @@ WIDTH = 120
 # Python alone can give a function in place of a name.
 CALLABLE = {
     "objective": ("Objective", "In Python it may be a function of labels and margins."),
-    "eval_metric": ("Metric | Sequence[str | Metric]", "In Python one of them may be a function."),
+    "eval_metric": ("Metric | Sequence[str | Metric]", "In Python the first may be a function."),
 }
 
 MODULE = '''\

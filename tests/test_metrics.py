@@ -70,3 +70,13 @@ def test_ranking():
         "map": metrics.average_precision_score(grades > 0, scores, average="samples"),
     }
     assert model.evaluate(fresh, truth, qid=qid, metrics=list(expected)).metrics == pytest.approx(expected)
+
+
+def test_several_targets_with_several_quantiles_have_a_finite_loss():
+    X = np.random.default_rng(0).normal(size=(300, 2))
+    model = lp.Regressor(objective="quantile", quantiles=[0.2, 0.8], n_estimators=20)
+    model.fit(X, X * [1, 10], eval_set=[(X, X * [1, 10])])
+    errors = np.repeat(X * [1, 10], 2, axis=1) - model.predict(X).reshape(300, 4)
+    quantiles = np.tile([0.2, 0.8], 2)
+    (found,) = model.evals_result_["eval_0"].values()
+    assert found[-1] == pytest.approx(np.maximum(quantiles * errors, (quantiles - 1) * errors).mean(), rel=1e-4)

@@ -136,7 +136,7 @@ class Explainer:
 
 class Worker:
     def __init__(
-        self, listen: str, token: str, data_directory: Path | None, checkpoint_root: Path | None, threads: int | None
+        self, listen: str, token: str, data_directory: Path | None, checkpoint_root: Path | None, n_jobs: int | None
     ) -> None: ...
     @property
     def address(self) -> str: ...

@@ -79,6 +79,7 @@ impl<C: Code> ExceptionRows<C> {
     /// Adds each row's word to the cells of its exceptions, and returns the sum of the words.
     #[inline(never)]
     pub fn accumulate(&self, Run { block, first, rows }: Run, words: &[i64], cells: &mut [i64]) -> i64 {
+        const { assert!((RUN * size_of::<C>()).is_multiple_of(8)) };
         let words = &words[first..];
         assert!(cells.len() >= self.cells);
         let (starts, runs) = (&self.starts[first + block..], &self.runs.as_chunks::<RUN>().0[self.blocks[block]..]);

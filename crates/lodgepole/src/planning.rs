@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::text::{count, grouped, size, table};
 use crate::cluster::{Arrangement, ClusterError, Estimate, Layout, Problem, Workers};
+use crate::text::{count, grouped, size, table};
 use crate::{Job, TrainError};
 
 /// What training would do. It prints as a page for a person to read.

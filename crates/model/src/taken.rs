@@ -2,9 +2,9 @@
 
 use std::sync::{Arc, OnceLock};
 
-use lodgepole_kernels::EdgeSearch;
+use lodgepole_kernels::{EdgeSearch, Team};
 
-use crate::{Entries, StoredBins, Values};
+use crate::{Entries, Hold, StoredBins, Values};
 
 /// The rows to take, which all of a table's columns share.
 pub(crate) struct Selection {
@@ -90,6 +90,10 @@ impl Values for Taken<'_> {
 
     fn packed_max_bin(&self) -> Option<usize> {
         self.source.packed_max_bin()
+    }
+
+    fn hold(&self, team: &Team) -> Option<Hold> {
+        self.source.hold(team)
     }
 }
 

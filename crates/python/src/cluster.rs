@@ -80,13 +80,13 @@ impl Worker {
         token: &str,
         data_directory: Option<PathBuf>,
         checkpoint_root: Option<PathBuf>,
-        threads: Option<usize>,
+        n_jobs: &Bound<'_, PyAny>,
     ) -> PyResult<Self> {
         let options = WorkerOptions {
             listen: vec![listen],
             data_directory,
             checkpoint_root,
-            threads,
+            threads: crate::value::threads(n_jobs)?,
             ..WorkerOptions::default()
         };
         let start = || cluster::Worker::start(Arc::new(Tcp::new(&Secret::new(token)?)?), options);

@@ -1,5 +1,6 @@
 //! Why a table could not be read.
 
+use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use lodgepole_kernels::Interrupted;
@@ -71,7 +72,30 @@ impl ReadError {
     }
 }
 
+thread_local! {
+    static IS_GUARDED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether a panic on this thread is about to be reported as a damaged file, so that a panic hook need say nothing.
+pub fn expects_panic() -> bool {
+    IS_GUARDED.get()
+}
+
 /// Runs another crate's decoder, which may panic on a damaged file.
 pub(crate) fn guarded<T>(format: &'static str, decode: impl FnOnce() -> Result<T, ReadError>) -> Result<T, ReadError> {
-    catch_unwind(AssertUnwindSafe(decode)).unwrap_or_else(|_| Err(ReadError::damaged(format, "it cannot be decoded")))
+    let was_guarded = IS_GUARDED.replace(true);
+    let outcome = catch_unwind(AssertUnwindSafe(decode));
+    IS_GUARDED.set(was_guarded);
+    outcome.unwrap_or_else(|_| Err(ReadError::damaged(format, "it cannot be decoded")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_decoders_panic_is_expected_and_becomes_an_error() {
+        let outcome = guarded("Parquet", || if expects_panic() { panic!("out of bounds") } else { Ok(()) });
+        assert!(matches!(outcome, Err(ReadError::Damaged { .. })) && !expects_panic());
+    }
 }

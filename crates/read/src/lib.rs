@@ -28,7 +28,7 @@ use lodgepole_model::Table;
 
 pub use arrow::{column_from_arrow, table_from_arrow};
 pub use batches::{Batches, Within};
-pub use error::ReadError;
+pub use error::{ReadError, expects_panic};
 pub use expected::{expecting, expecting_like};
 pub use input::{files_of, is_standard_stream, name as input_name};
 pub use libsvm::side_files;

@@ -56,7 +56,7 @@ impl Booster {
 
     /// The booster that has learned this.
     pub fn replay(learned: Learned, shared: &Shared, context: Context) -> Result<Self> {
-        let mut booster = Self::unscored(learned, shared);
+        let mut booster = Self::unscored(learned, shared, context);
         booster.replay_after(0, shared, context)?;
         Ok(booster)
     }
@@ -72,12 +72,12 @@ impl Booster {
     }
 
     /// A booster whose margins are still those from before its first round.
-    pub fn unscored(learned: Learned, shared: &Shared) -> Self {
+    pub fn unscored(learned: Learned, shared: &Shared, context: Context) -> Self {
         let prepared = &shared.prepared;
         let start = |set: &RowSet| {
             let margin = |(output, &base): (usize, &f64)| {
                 let mut margins = Buffer::zeroed(set.shard().rows());
-                margins.fill(base);
+                context.team.map(set.shard().split(&mut margins), |(_, margins)| margins.fill(base));
                 margins
                     .iter_mut()
                     .zip(set.offsets.get(output).into_iter().flatten())
@@ -99,7 +99,7 @@ impl Booster {
             context.interrupt.check()?;
             for (set, margins) in prepared.sets().zip(&mut self.margins) {
                 for (tree, margins) in trees.iter().zip(margins) {
-                    rows.reset(shared.every_row(set.shard()));
+                    rows.reset(shared.every_row(set.shard()), context);
                     rows.add_tree(tree, &set.tables[self.learned.fold], margins, context)?;
                 }
             }
@@ -163,13 +163,13 @@ impl Booster {
                     leaf_batch: shared.leaf_batch,
                     cached_nodes: shared.prepared.budget.cached_nodes,
                 };
-                workspace.learning.reset(lists.iter().map(Lists::learning));
+                workspace.learning.reset(lists.iter().map(Lists::learning), context);
                 let Some(tree) = grow(seedling, workspace, context)? else { return Ok(None) };
                 workspace.learning.add_leaves(&tree, training.shard(), margins[0], context);
-                workspace.following.reset(lists.iter().map(Lists::others));
+                workspace.following.reset(lists.iter().map(Lists::others), context);
                 workspace.following.add_tree(&tree, &training.tables[fold], margins[0], context)?;
                 for (set, margins) in shared.prepared.eval_sets.iter().zip(&mut margins[1..]) {
-                    workspace.following.reset(shared.every_row(set.shard()));
+                    workspace.following.reset(shared.every_row(set.shard()), context);
                     workspace.following.add_tree(&tree, &set.tables[fold], margins, context)?;
                 }
                 Ok(Some(tree).filter(|tree| tree.nodes[0].value.is_finite()))

@@ -3,7 +3,7 @@
 use std::sync::{Mutex, PoisonError};
 
 use lodgepole_data::{Context, RowBlock, Shard};
-use lodgepole_kernels::{Backend, Buffer, Derivatives, Draw, partition};
+use lodgepole_kernels::{Buffer, Derivatives, Draw, partition};
 
 use crate::error::Result;
 use crate::grow::Workspace;
@@ -47,7 +47,7 @@ pub(crate) struct FoldRows {
 }
 
 impl FoldRows {
-    fn new(fold: usize, prepared: &Prepared, backend: Backend) -> Self {
+    fn new(fold: usize, prepared: &Prepared, context: Context) -> Self {
         let (truth, shard, folds) = (&prepared.training.truth, prepared.training.shard(), &prepared.folds);
         let lists = |block: &RowBlock| {
             let mut rows: Vec<u16> = (0..=u16::MAX).take(block.rows.len()).collect();
@@ -55,14 +55,14 @@ impl FoldRows {
                 let row = block.rows.start + usize::from(row);
                 folds.role(fold, row) == Role::Learn && truth.weight(row) > 0.0
             };
-            Lists { learning: partition(&mut rows, &mut vec![0; block.rows.len()], backend, learns), rows }
+            Lists { learning: partition(&mut rows, &mut vec![0; block.rows.len()], context.backend, learns), rows }
         };
         let judged = folds.judges(fold).then(|| {
             let rows = folds.rows(fold, Role::Judge, shard);
             let truth = truth.take(&rows);
             (rows, truth)
         });
-        Self { blocks: shard.blocks().iter().map(lists).collect(), judged }
+        Self { blocks: context.team.map(shard.blocks(), lists), judged }
     }
 
     /// The lists in which each row that learns stays with the chance `share`.
@@ -92,8 +92,8 @@ pub(crate) struct Shared<'a> {
 }
 
 impl<'a> Shared<'a> {
-    pub fn new(prepared: Prepared<'a>, leaf_batch: Option<usize>, backend: Backend) -> Self {
-        let folds = (0..prepared.folds.count()).map(|fold| FoldRows::new(fold, &prepared, backend)).collect();
+    pub fn new(prepared: Prepared<'a>, leaf_batch: Option<usize>, context: Context) -> Self {
+        let folds = (0..prepared.folds.count()).map(|fold| FoldRows::new(fold, &prepared, context)).collect();
         Self {
             prepared,
             folds,

@@ -122,7 +122,7 @@ mod tests {
     /// Compares `fill` with a plain loop, on blocks of every length around those that the kernels treat differently.
     fn check<C: Code>(tallest: usize, fill: impl Fn(&CodeRows<C>, Addends, &[usize], &mut [i64], Backend)) {
         let firsts = (1..=32).map(|count: usize| (count.next_power_of_two().max(8), u32::MAX >> (32 - count)));
-        for (lanes, used) in firsts.chain([(8, 0), (8, 0b101), (16, 0x0f0e), (32, 0b11), (32, 0x8000_f00f)]) {
+        for (lanes, used) in firsts.chain([(8, 0), (8, 0b101), (16, 0x0f0e), (32, 0b11), (32, 0x8000_f00f), (32, !1)]) {
             let heights: Vec<usize> = (0..lanes).map(|lane| tallest - 3 * lane - lane / 8).collect();
             let (strips, mut codes) = (Strip::layout(&heights), Buffer::<C>::zeroed(5000 * lanes));
             let code = |at: usize| Draw(0).with(at as u64).below(heights[at % lanes]);
@@ -150,6 +150,7 @@ mod tests {
     #[test]
     fn histograms_match_a_plain_loop() {
         check(256, CodeRows::<u8>::fill);
+        check(100, CodeRows::<u8>::fill);
         check::<u16>(300, |codes, batch, used, cells, _| codes.fill(batch, used, cells));
     }
 }

@@ -36,7 +36,7 @@ impl Scan<'_> {
     }
 }
 
-/// The place of each lane in a vector of [`halves`].
+/// The lane at each place in a vector of [`halves`].
 const LANE_AT: [usize; SCAN_LANES] = [0, 4, 1, 5, 2, 6, 3, 7];
 
 /// The 32 bits of each word from bit `shift` up. The lanes are in the order that needs no shuffle.

@@ -4,10 +4,10 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::text::{count, grouped, printable, size, table};
 use super::{Failure, Result, worker};
 use crate::Params;
 use crate::cluster::{ClusterError, Coordinator, Deadlines, Layout, Options, Summary, WorkerSummary, Workers};
+use crate::text::{count, grouped, printable, size, table};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Many machines (none of these changes the model)")]

@@ -6,8 +6,8 @@ use serde_json::json;
 
 use super::input::{self, Expected, ReadFlags};
 use super::inspect::classes_json;
-use crate::text::{self, count, grid, grouped, heading};
 use super::{Failure, Result, levels, output};
+use crate::text::{self, count, grid, grouped, heading};
 use crate::{Classes, Evaluation, Model, PredictOptions, Roles, Task, evaluate, open};
 
 /// A confusion table of more classes than this would not fit a screen.

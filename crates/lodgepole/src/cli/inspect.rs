@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use crate::text::{grid, grouped, heading, printable, some_of};
 use super::{Result, input, output};
 use crate::explain::{self, Direction, margin_names, signed_importance, split_counts};
 use crate::model::{InputKind, Target};
 use crate::report::describe::{self, descending, leaves, task, type_and_size, type_name};
+use crate::text::{grid, grouped, heading, printable, some_of};
 use crate::{Classes, Model, Value};
 
 /// The characters in the bar of the most important column.

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use serde_json::json;
 
-use crate::text::{grid, grouped, heading, size, some_of};
 use super::{Failure, Result, output};
 use crate::pack::{ColumnSummary, Packed, Precision, alone};
 use crate::packing::matching;
+use crate::text::{grid, grouped, heading, size, some_of};
 use crate::{Interrupt, Kind, OpenError, Params};
 
 /// Checks the file, and prints all its columns or every bin of those that `column` matches.

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use super::input::{self, Expected, ReadFlags};
 use super::params::ParamFlags;
 use super::progress::say;
-use crate::text::count;
 use super::{Failure, Result};
 use crate::cluster::{Coordinator, Files, Remote, Source};
 use crate::pack::is_packed;
+use crate::text::count;
 use crate::{Examples, Job, Params, ReadOptions, Roles, TrainError, open, open_for_training};
 
 #[derive(clap::Args)]

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
-use crate::text::count;
 use super::{input, output};
 use crate::model::{InputKind, level_text};
+use crate::text::count;
 use crate::{Kind, Model, Table};
 
 /// Names the first two levels of each column that differ only in case, spacing or a final point.

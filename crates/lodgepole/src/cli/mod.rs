@@ -57,7 +57,11 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
 /// [`run`] within another program, such as Python. Local workers are started with the words of `program`.
 pub fn run_as(program: Vec<OsString>, args: impl IntoIterator<Item = OsString>) -> u8 {
     let previous_hook = panic::take_hook();
-    panic::set_hook(Box::new(|panic| Failure::Bug(panic.to_string()).report()));
+    panic::set_hook(Box::new(|panic| {
+        if !lodgepole_read::expects_panic() {
+            Failure::Bug(panic.to_string()).report();
+        }
+    }));
     let outcome = panic::catch_unwind(AssertUnwindSafe(|| dispatch(program, args.into_iter().collect())));
     panic::set_hook(previous_hook);
     match outcome {

@@ -7,10 +7,10 @@ use std::time::Instant;
 use super::input::{self, ReadFlags};
 use super::output::Destination;
 use super::progress::say;
-use crate::text::{count, size};
 use super::{Failure, Result};
 use crate::pack::{PackError, Packed};
 use crate::params::ColumnRef;
+use crate::text::{count, size};
 use crate::{OpenError, Params, ReadOptions, pack_path};
 
 /// Bin a table once, into a small file that trains the same models

@@ -7,8 +7,8 @@ use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 
 use super::levels::warn_of_lookalikes;
 use super::output::note;
-use crate::text::{count, figure, grouped, printable, some_of, wrap};
 use crate::model::InputKind;
+use crate::text::{count, figure, grouped, printable, some_of, wrap};
 use crate::{Event, Job, Model, Score, Task, review};
 
 /// The longest silence in a log.

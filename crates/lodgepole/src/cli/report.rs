@@ -25,6 +25,9 @@ pub struct Report {
     /// The table has no true values: explain its predictions, and do not score them
     #[arg(long, requires = "data", conflicts_with_all = ["target", "weight", "query"])]
     no_target: bool,
+    /// Leave out rows whose target is missing, instead of stopping
+    #[arg(long, requires = "data", conflicts_with = "no_target")]
+    drop_missing_target: bool,
     #[command(flatten)]
     roles: RoleFlags,
     #[command(flatten)]
@@ -49,6 +52,7 @@ impl Report {
             true => Roles { offset: self.roles.offset.clone().or(model.offset_column.clone()), ..Roles::default() },
             false => self.roles.of(model, &self.model)?,
         };
-        input::divide(open(path, &Expected::by_model(model).options(&roles, &self.reading))?, &roles, path)
+        let table = open(path, &Expected::by_model(model).options(&roles, &self.reading))?;
+        input::labelled(input::divide(table, &roles, path)?, self.drop_missing_target, path)
     }
 }

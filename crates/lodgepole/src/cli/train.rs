@@ -13,9 +13,9 @@ use super::output::{self, Destination};
 use super::progress::Progress;
 use super::recovery::RecoveryFlags;
 use super::signals::Signals;
-use crate::text::{self, count};
 use super::{Failure, Result};
 use crate::cluster::{CheckpointError, ClusterError, Summary};
+use crate::text::{self, count};
 use crate::{Event, Job, Score, TrainError, Trained, fit};
 
 /// Train a model on a table, and print its quality

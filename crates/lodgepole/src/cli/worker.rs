@@ -8,10 +8,10 @@ use std::thread;
 
 use serde_json::json;
 
-use crate::text::{grid, printable};
 use super::{Failure, Result, output};
 use crate::cluster::net::{Secret, Tcp};
 use crate::cluster::{self, Activity, ClusterError, Deadlines, WorkerOptions, ask_status};
+use crate::text::{grid, printable};
 
 /// Serve training jobs, one after another, to coordinators that hold the same secret
 #[derive(clap::Args)]

@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use crate::text::grouped;
 use crate::explain::instant;
+use crate::text::grouped;
 
 /// About this many characters of ticks fit under the narrowest chart.
 const ROOM_FOR_TICKS: usize = 34;

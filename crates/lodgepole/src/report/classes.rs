@@ -6,8 +6,8 @@ use serde::Serialize;
 use super::axis::{Axis, Unit, percent};
 use super::chart::{COLOURS, Case, Chart, Point, colour, group_means};
 use super::quality::cases;
-use crate::text::grouped;
 use crate::explain::margin_names;
+use crate::text::grouped;
 use crate::{Classes, Model};
 
 const MOST_CLASSES_IN_THE_TABLE: usize = 12;

@@ -4,9 +4,9 @@ use serde::Serialize;
 
 use super::axis::Unit;
 use super::chart::colour;
-use crate::text::{count, grouped, some_of};
 use crate::explain::{derived_features, split_counts};
 use crate::model::{Booster, InputKind, Objective};
+use crate::text::{count, grouped, some_of};
 use crate::{Model, Task, Value};
 
 /// A table longer than this would be scrolled past, not read.

@@ -22,8 +22,8 @@ use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, Value, context, escape_formatter};
 
 use self::quality::Quality;
-use crate::text::printable;
 use crate::explain::{ExplainError, ScoreError};
+use crate::text::printable;
 use crate::{Examples, Model, PredictOptions, Predictor, TrainError};
 
 const TEMPLATES: [(&str, &str); 5] = [

@@ -8,8 +8,8 @@ use super::chart::{Case, Chart, Point};
 use super::classes::{self, Confusion};
 use super::metrics::Tile;
 use super::numbers;
-use crate::text::count;
 use crate::model::Objective;
+use crate::text::count;
 use crate::{Examples, PredictOptions, Predictor, TrainError, evaluate};
 
 /// How far down a query's rows the chart of a ranking goes.

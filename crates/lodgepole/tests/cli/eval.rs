@@ -62,6 +62,11 @@ fn rows_with_no_label_are_scored_only_once_they_are_dropped() {
     sandbox.write("whole.csv", "x,y\n1,100\n9,200\n");
     sandbox.write("gap.csv", "x,y\n1,100\n5,\n9,200\n");
     sandbox.fails("eval m.lpm gap.csv", 1, &["gap.csv", "--drop-missing-target"]);
+    sandbox.fails("report m.lpm gap.csv -o -", 1, &["gap.csv", "--drop-missing-target"]);
+    assert!(
+        sandbox.ok("report m.lpm gap.csv -o - --drop-missing-target").stdout
+            == sandbox.ok("report m.lpm whole.csv -o -").stdout
+    );
     assert_eq!(
         sandbox.json("eval m.lpm gap.csv --json --drop-missing-target"),
         sandbox.json("eval m.lpm whole.csv --json")

@@ -105,3 +105,11 @@ fn odd_columns_get_notes_and_rows_with_no_label_need_a_flag() {
     sandbox.fails("train t.csv --target y -o m.lpm", 1, &["t.csv", "row 240 and 1 more", "--drop-missing-target"]);
     assert_eq!(sandbox.train("t.csv --target y --n-estimators 3 --drop-missing-target"), sandbox.model("clean.lpm"));
 }
+
+#[test]
+fn only_the_last_extension_marks_libsvm() {
+    let sandbox = Sandbox::new();
+    sandbox.write("results.svm.csv", sandbox.bytes("n.csv"));
+    let job = "--target y --n-estimators 2";
+    assert!(sandbox.train(&format!("results.svm.csv {job}")) == sandbox.train(&format!("n.csv {job}")));
+}

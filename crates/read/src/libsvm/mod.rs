@@ -32,7 +32,8 @@ const ENTRY_BYTES: u64 = 12;
 /// Whether text is LibSVM, by its extension or by the first line that has several words.
 pub fn is_libsvm(path: &Path, bytes: &Stored) -> Result<bool, ReadError> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    if name.split('.').skip(1).any(|extension| ["svm", "libsvm", "svmlight"].contains(&extension)) {
+    let extension = name.rsplit('.').find(|extension| !["gz", "zst", "zip"].contains(extension));
+    if name.contains('.') && matches!(extension, Some("svm" | "libsvm" | "svmlight")) {
         return Ok(true);
     }
     let mut head = bytes.read(0, HEAD_BYTES)?;

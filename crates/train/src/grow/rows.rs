@@ -46,12 +46,18 @@ pub(crate) struct RowSets {
 
 impl RowSets {
     /// Puts each block's listed rows, which ascend, in node 0.
-    pub fn reset<'a>(&mut self, lists: impl ExactSizeIterator<Item = &'a [u16]>) {
+    pub fn reset<'a>(&mut self, lists: impl ExactSizeIterator<Item = &'a [u16]>, context: Context) {
         self.blocks.resize_with(lists.len(), BlockRows::default);
-        for (block, list) in self.blocks.iter_mut().zip(lists) {
+        let pairs = Vec::from_iter(self.blocks.iter_mut().zip(lists));
+        let reset = |(block, list): (&mut BlockRows, &[u16])| {
             list.clone_into(&mut block.rows);
             block.nodes.clear();
             block.nodes.push(0..list.len());
+        };
+        if pairs.iter().map(|(_, list)| list.len()).sum::<usize>() < LEAST_SHARED_ROWS {
+            pairs.into_iter().for_each(reset);
+        } else {
+            context.team.map(pairs, reset);
         }
     }
 

@@ -117,7 +117,7 @@ parameters! {
     /// The most splits between a tree's root and a leaf. Unset, `max_leaves` alone limits a tree.
     max_depth: Option<u64> = None, OrUnset::none(Integer(1, 131_072));
     /// `best_first` splits the leaf that gains most; `symmetric` asks one question of a whole level; `blend` trains
-    /// both and weighs them by their held-out loss. Unset, it is `best_first` for a number of rounds, and otherwise
+    /// both and weighs them by the first metric on held-out rows. Unset, it is `best_first` for a number of rounds, and otherwise
     /// `blend`.
     grow_policy: Option<String> = None, OrUnset::none(Choice(&["best_first", "symmetric", "blend"]));
     /// The fewest training rows in a leaf, counted exactly. Unset, it is 20 for a number of rounds, fewer on tiny

@@ -118,7 +118,7 @@ impl Budget {
         self.side_by_side &= least * threads <= self.cells && node < LARGE_NODE;
         let trees = if self.side_by_side { threads.min(trees as u64) } else { 1 };
         let nodes = (room / trees / node).max(LEAST_CACHED_NODES);
-        let agreed = context.grid.across_columns.reduce(context.grid.across_rows.reduce(nodes, u64::min)?, u64::min)?;
+        let agreed = context.grid.reduce(nodes, u64::min)?;
         self.cached_nodes = agreed as usize;
         self.histograms = trees * least.max(node * agreed.min(leaves as u64));
         Ok(())

@@ -1,5 +1,7 @@
 //! Finding the rows that lack a label, and leaving them out.
 
+use lodgepole_model::Column;
+
 use super::all;
 use crate::Examples;
 

@@ -134,7 +134,7 @@ impl<'a> Trainer<'a> {
         job.params.check()?;
         let team = Team::new(job.params.threads());
         let context = context(job, &seat, &team);
-        let shared = Shared::new(Prepared::new(job, &seat, context)?, seat.leaf_batch, seat.backend);
+        let shared = Shared::new(Prepared::new(job, &seat, context)?, seat.leaf_batch, context);
         let settings = &shared.prepared.settings;
         let plans = (0..shared.folds.len()).flat_map(|fold| (0..settings.shapes.len()).map(move |shape| (fold, shape)));
         let boosters = plans
@@ -229,7 +229,11 @@ impl<'a> Trainer<'a> {
         let mut wishes = companion.hear(self, Event::Started { model, rows, folds })?;
         while !self.is_done() {
             wishes.stop |= self.job.params.time_limit.is_some_and(|limit| started.elapsed() >= limit);
-            match if self.round > 0 { self.agree(wishes)? } else { Wishes::default() } {
+            match if self.round > 0 {
+                self.seat.grid.reduce(wishes, Wishes::bitor).map_err(TrainError::from)?
+            } else {
+                Wishes::default()
+            } {
                 Wishes { stop: true, .. } => break,
                 Wishes { save: true, .. } => companion.save(self)?,
                 _ => {}
@@ -239,11 +243,6 @@ impl<'a> Trainer<'a> {
             wishes = Wishes { save: false, ..wishes } | companion.hear(self, event)?;
         }
         Ok(())
-    }
-
-    fn agree(&self, ours: Wishes) -> Result<Wishes> {
-        let Grid { across_rows, across_columns } = self.seat.grid;
-        Ok(across_columns.reduce(across_rows.reduce(ours, Wishes::bitor)?, Wishes::bitor)?)
     }
 
     fn expected_rounds(&self) -> u64 {

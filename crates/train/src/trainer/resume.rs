@@ -78,7 +78,7 @@ impl<'a> Trainer<'a> {
 
     /// Takes a state with no replay. Every held row's scores must then be given to [`Trainer::set_scores`].
     pub fn assume(&mut self, state: State) -> Result<()> {
-        self.adopt(state, |learned, shared, _| Ok(Booster::unscored(learned, shared)))
+        self.adopt(state, |learned, shared, context| Ok(Booster::unscored(learned, shared, context)))
     }
 
     fn adopt(&mut self, state: State, make: impl Fn(Learned, &Shared, Context) -> Result<Booster>) -> Result<()> {
