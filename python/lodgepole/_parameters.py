@@ -80,8 +80,8 @@ class Parameters(BaseEstimator):
             The most splits between a tree's root and a leaf. Unset, `max_leaves` alone limits a tree.
         grow_policy : one of best_first, symmetric, blend; default None
             `best_first` splits the leaf that gains most; `symmetric` asks one question of a whole level; `blend` trains
-            both and weighs them by their held-out loss. Unset, it is `best_first` for a number of rounds, and otherwise
-            `blend`.
+            both and weighs them by the first metric on held-out rows. Unset, it is `best_first` for a number of rounds,
+            and otherwise `blend`.
         min_child_samples : an integer of at least 1 and under 2^63; default None
             The fewest training rows in a leaf, counted exactly. Unset, it is 20 for a number of rounds, fewer on tiny
             tables, and otherwise chosen.
@@ -131,7 +131,7 @@ class Parameters(BaseEstimator):
             How many folds `auto` trains and averages; 1 is a single hold-out. Unset, it is 5, and 1 on large tables.
         eval_metric : a list (names); default None
             Metrics to record each round, of which the first decides when to stop. Unset, it is the objective's loss. In
-            Python one of them may be a function.
+            Python the first may be a function.
         early_stopping_rounds : an integer from 1 to 10000000; default None
             Stop after this many rounds with no improvement. Unset, `auto` chooses it from the learning rate, and a
             number of rounds never stops early.

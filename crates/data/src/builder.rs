@@ -183,8 +183,10 @@ impl Builder<'_> {
     fn dense(&mut self, features: &[usize]) -> Result<(), Halt> {
         let columns = self.take(features);
         let (rows, mut copied) = (self.side_by_side::<u8>(&Vec::from_iter(&columns))?, 0);
-        for (lane, (&at, codes)) in features.iter().zip(columns).enumerate() {
-            let (holder, bytes) = self.holder(&rows, lane, codes)?;
+        let holders =
+            self.context.team.map(columns.into_iter().enumerate(), |(lane, codes)| self.holder(&rows, lane, codes));
+        for (&at, holder) in features.iter().zip(holders) {
+            let (holder, bytes) = holder?;
             self.built.cells.push((self.ids[at], Cells::new(holder, None)));
             copied += bytes;
         }

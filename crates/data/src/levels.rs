@@ -1,48 +1,103 @@
 //! The logical type of a column, and the levels of a category.
 
+use std::ops::Range;
+
 use lodgepole_group::GroupError;
-use lodgepole_kernels::{Interrupt, Interrupted};
+use lodgepole_kernels::{Interrupt, Interrupted, Team};
 use lodgepole_model::{Column, Entries, InputKind, Kind, Values, level_text};
 use rustc_hash::FxHashSet;
 
-use crate::{Context, Halt, each_tile};
+use crate::{Context, Halt, TILE};
+
+/// The fewest rows whose levels repay a thread of their own.
+const PART: usize = 1 << 16;
 
 /// Calls `visit` with each cell that is not missing, and its row. A sparse column's fill is visited in one row only.
 pub fn each_value(
     values: &dyn Values,
     interrupt: &Interrupt,
+    visit: impl FnMut(usize, f64),
+) -> Result<(), Interrupted> {
+    match values.entries() {
+        Some(entries) => each_entry(entries, values.rows(), interrupt, visit),
+        None => each_in(values, 0..values.rows(), interrupt, visit),
+    }
+}
+
+fn is_present((_, cell): &(usize, f64)) -> bool {
+    !cell.is_nan()
+}
+
+fn each_in(
+    values: &dyn Values,
+    rows: Range<usize>,
+    interrupt: &Interrupt,
     mut visit: impl FnMut(usize, f64),
 ) -> Result<(), Interrupted> {
-    let is_present = |(_, cell): &(usize, f64)| !cell.is_nan();
-    let Some(Entries { fill, rows, cells }) = values.entries() else {
-        return each_tile(values, interrupt, |start, cells| {
-            (start..).zip(cells.iter().copied()).filter(is_present).for_each(|(row, cell)| visit(row, cell));
-        });
-    };
+    let mut tile = [0.0; TILE];
+    for start in rows.clone().step_by(TILE) {
+        interrupt.check()?;
+        let tile = &mut tile[..TILE.min(rows.end - start)];
+        values.read(start, tile);
+        (start..).zip(tile.iter().copied()).filter(is_present).for_each(|(row, cell)| visit(row, cell));
+    }
+    Ok(())
+}
+
+fn each_entry(
+    Entries { fill, rows, cells }: Entries,
+    height: usize,
+    interrupt: &Interrupt,
+    mut visit: impl FnMut(usize, f64),
+) -> Result<(), Interrupted> {
     interrupt.check()?;
     let first_gap = (0..).zip(&rows).take_while(|(at, row)| at == *row).count();
-    let filled = (first_gap < values.rows()).then_some((first_gap, fill));
+    let filled = (first_gap < height).then_some((first_gap, fill));
     let stored = rows.into_iter().map(|row| row as usize).zip(cells);
     stored.chain(filled).filter(is_present).for_each(|(row, cell)| visit(row, cell));
     Ok(())
 }
 
+/// Distinct numbers.
+#[derive(Default)]
+struct Seen {
+    bits: FxHashSet<u64>,
+    /// Those that `f64` is too coarse for, with their exact values.
+    coarse: FxHashSet<(u64, Option<i128>)>,
+}
+
+impl Seen {
+    fn add(&mut self, values: &dyn Values, row: usize, cell: f64) {
+        if cell.abs() >= (1u64 << 53) as f64 {
+            self.coarse.insert((cell.to_bits(), values.integer(row)));
+        } else if !self.bits.contains(&cell.to_bits()) {
+            self.bits.insert(cell.to_bits());
+        }
+    }
+}
+
 /// The levels that occur in this participant's cells, in no order.
-pub fn local_levels(column: &Column, interrupt: &Interrupt) -> Result<Vec<String>, Interrupted> {
+pub fn local_levels(column: &Column, team: &Team, interrupt: &Interrupt) -> Result<Vec<String>, Interrupted> {
+    let (values, mut seen) = (&*column.values, Seen::default());
     if let Kind::Text(dictionary) = &column.kind {
         let mut used = vec![false; dictionary.len()];
-        each_value(&*column.values, interrupt, |_, cell| used[cell as usize] = true)?;
+        each_value(values, interrupt, |_, cell| used[cell as usize] = true)?;
         return Ok(dictionary.iter().zip(used).filter(|(_, used)| *used).map(|(level, _)| level.clone()).collect());
-    }
-    let (mut seen, mut coarse) = (FxHashSet::default(), FxHashSet::default());
-    each_value(&*column.values, interrupt, |row, cell| {
-        if cell.abs() >= (1u64 << 53) as f64 {
-            coarse.insert((cell.to_bits(), column.values.integer(row)));
-        } else if !seen.contains(&cell.to_bits()) {
-            seen.insert(cell.to_bits());
+    } else if let Some(entries) = values.entries() {
+        each_entry(entries, values.rows(), interrupt, |row, cell| seen.add(values, row, cell))?;
+    } else {
+        let size = PART.max(values.rows().div_ceil(team.threads()));
+        let of_part = |start: usize| {
+            let (rows, mut seen) = (start..values.rows().min(start + size), Seen::default());
+            each_in(values, rows, interrupt, |row, cell| seen.add(values, row, cell)).map(|()| seen)
+        };
+        for part in team.map((0..values.rows()).step_by(size), of_part) {
+            let Seen { bits, coarse } = part?;
+            seen.bits.extend(bits);
+            seen.coarse.extend(coarse);
         }
-    })?;
-    let all = seen.into_iter().map(|bits| (bits, None)).chain(coarse);
+    }
+    let all = seen.bits.into_iter().map(|bits| (bits, None)).chain(seen.coarse);
     Ok(all.map(|(bits, exact)| level_text(f64::from_bits(bits), exact)).collect())
 }
 
@@ -57,7 +112,7 @@ fn union(mut levels: Vec<String>, context: Context) -> Result<Vec<String>, Group
 
 /// Every distinct value of a column over all participants' rows, as text, in byte order.
 pub fn levels_of(column: &Column, context: Context) -> Result<Vec<String>, Halt> {
-    Ok(union(local_levels(column, context.interrupt)?, context)?)
+    Ok(union(local_levels(column, context.team, context.interrupt)?, context)?)
 }
 
 /// The logical type of a column. It follows from the values alone, so one with none is a number, whatever held it.

@@ -64,19 +64,3 @@ pub enum Halt {
 
 /// Cells are read this many at a time, which keeps a tile of a row-major table in the cache.
 const TILE: usize = 512;
-
-/// Calls `visit` with each tile of a column and the number of its first row.
-fn each_tile(
-    values: &dyn lodgepole_model::Values,
-    interrupt: &Interrupt,
-    mut visit: impl FnMut(usize, &[f64]),
-) -> Result<(), Interrupted> {
-    let mut tile = [0.0; TILE];
-    for start in (0..values.rows()).step_by(TILE) {
-        interrupt.check()?;
-        let tile = &mut tile[..TILE.min(values.rows() - start)];
-        values.read(start, tile);
-        visit(start, tile);
-    }
-    Ok(())
-}

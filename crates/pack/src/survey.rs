@@ -46,7 +46,7 @@ struct Notes {
 impl Notes {
     fn see(&mut self, column: &Column, context: Context) -> Result<()> {
         if let Kind::Text(_) = column.kind {
-            self.levels.extend(local_levels(column, context.interrupt)?);
+            self.levels.extend(local_levels(column, context.team, context.interrupt)?);
             return Ok(());
         }
         let fill = column.values.entries().map(|entries| entries.fill).filter(|&fill| !is_coarse(fill));

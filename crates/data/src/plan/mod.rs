@@ -155,21 +155,27 @@ fn candidate(features: &[Facts], groups: &[&Group], rest: &[usize], most_share: 
 }
 
 /// Layouts that use some of these groups.
-fn cocoded_candidates(features: &[Facts], all: &[usize], groups: &[Group], costs: &Costs) -> Vec<(f64, Layout)> {
+fn cocoded_candidates(
+    features: &[Facts],
+    all: &[usize],
+    groups: &[Group],
+    costs: &Costs,
+    team: &Team,
+) -> Vec<(f64, Layout)> {
     let [lane, exception] = costs.margins();
     let beats_exceptions = |group: &Group| lane + costs.spread(group.codes as f64) < exception * group.exceptions;
-    let choices: [&dyn Fn(&Group) -> bool; 4] =
+    let choices: [&(dyn Fn(&Group) -> bool + Sync); 4] =
         [&|_| true, &|group| group.members.len() > 1, &|group| beats_exceptions(group), &|group| {
             group.members.len() > 1 && beats_exceptions(group)
         }];
-    let with = |choose: &dyn Fn(&Group) -> bool| {
+    let with = |choose: &(dyn Fn(&Group) -> bool + Sync)| {
         let (groups, mut is_taken): (Vec<_>, _) =
             (groups.iter().filter(|group| choose(group)).collect(), vec![false; features.len()]);
         groups.iter().flat_map(|group| &group.members).for_each(|&at| is_taken[at] = true);
         let rest: Vec<usize> = all.iter().copied().filter(|&at| !is_taken[at]).collect();
         [-1.0, MOST_EXCEPTIONS].map(|most_share| candidate(features, &groups, &rest, most_share, costs))
     };
-    choices.into_iter().flat_map(with).collect()
+    team.map(choices, with).into_iter().flatten().collect()
 }
 
 /// The cheapest of a few layouts.
@@ -185,7 +191,7 @@ pub(crate) fn choose(features: &[Facts], rows: usize, costs: &Costs, strategy: S
         Strategy::Exceptions => &[1.0],
         _ => &[-1.0, MOST_EXCEPTIONS, 1.0],
     };
-    let mut candidates: Vec<_> = most_shares.iter().map(|&most| candidate(features, &[], &all, most, costs)).collect();
+    let mut candidates = team.map(most_shares, |&most| candidate(features, &[], &all, most, costs));
     let cheapest = |candidates: Vec<(f64, Layout)>| candidates.into_iter().min_by(|a, b| a.0.total_cmp(&b.0));
 
     let sampled = |&at: &usize| !features[at].sample.is_empty();
@@ -205,6 +211,7 @@ pub(crate) fn choose(features: &[Facts], rows: usize, costs: &Costs, strategy: S
                 &all,
                 &groups(features, chosen, is_whole, effort, team),
                 costs,
+                team,
             ));
         }
     }

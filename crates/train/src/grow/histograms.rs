@@ -148,7 +148,8 @@ impl Grower<'_> {
         for (at, task) in tasks.iter().enumerate() {
             let (node, panel) = (families[task.family].built, &panels[task.panel]);
             let least = LEAST_PART_CYCLES.max(LEAST_PART_CYCLES_A_CELL * panel.cells as f64);
-            let count = most.min((self.rows.count(node) as f64 * panel.row_cost / least) as usize).max(1);
+            let rows = if solo { self.nodes[node].sum.rows as usize } else { self.rows.count(node) };
+            let count = most.min((rows as f64 * panel.row_cost / least) as usize).max(1);
             if count > 1 || !solo {
                 parts.extend(
                     (0..count).map(|part| (blocks * part / count..blocks * (part + 1) / count, at, node, task.panel)),

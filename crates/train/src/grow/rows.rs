@@ -12,6 +12,11 @@ use super::bits::{Bits, directions};
 /// With fewer rows than this, handing blocks to other threads costs more than it saves.
 const LEAST_SHARED_ROWS: usize = 2048;
 
+/// It stops counting as soon as it can, since the lengths are in other threads' caches.
+fn is_worth_sharing(mut lengths: impl Iterator<Item = usize>) -> bool {
+    lengths.try_fold(LEAST_SHARED_ROWS, usize::checked_sub).is_none()
+}
+
 /// One block's rows, arranged so that each node's are contiguous, and ascend while it is a leaf.
 #[derive(Default)]
 struct BlockRows {
@@ -54,10 +59,10 @@ impl RowSets {
             block.nodes.clear();
             block.nodes.push(0..list.len());
         };
-        if pairs.iter().map(|(_, list)| list.len()).sum::<usize>() < LEAST_SHARED_ROWS {
-            pairs.into_iter().for_each(reset);
-        } else {
+        if is_worth_sharing(pairs.iter().map(|(_, list)| list.len())) {
             context.team.map(pairs, reset);
+        } else {
+            pairs.into_iter().for_each(reset);
         }
     }
 
@@ -83,8 +88,9 @@ impl RowSets {
         let is_told = |split: &Split| table.must_tell(split.feature, context);
         let held: Vec<_> =
             splits.iter().filter_map(|&(node, split)| Some((node, split, table.router(split)?))).collect();
-        let work = splits.iter().map(|(node, _)| self.count(*node)).sum();
-        let told = self.each_block(table.shard(), work, context, |rows, _, block| {
+        let lengths = self.blocks.iter().flat_map(|block| splits.iter().map(|(node, _)| block.nodes[*node].len()));
+        let is_large = is_worth_sharing(lengths);
+        let told = self.each_block(table.shard(), is_large, context, |rows, _, block| {
             let (mut told, mut scratch) = (Vec::new(), rows.scratch(splits));
             for (node, split, router) in &held {
                 let before = (is_told(split) && table.searches(split.feature)).then(|| rows.of(*node).to_vec());
@@ -110,7 +116,7 @@ impl RowSets {
                 self.blocks.iter().scan(0, |next, block| Some(std::mem::replace(next, *next + block.of(node).len())));
             unknown.push((node, split, bits, firsts.collect::<Vec<_>>()));
         }
-        self.each_block(table.shard(), work, context, |rows, at, _| {
+        self.each_block(table.shard(), is_large, context, |rows, at, _| {
             let mut scratch = rows.scratch(splits);
             for (node, split, bits, firsts) in &unknown {
                 let mut places = firsts[at]..;
@@ -126,13 +132,13 @@ impl RowSets {
     fn each_block<R: Send>(
         &mut self,
         shard: &Shard,
-        rows: usize,
+        is_large: bool,
         context: Context,
         work: impl Fn(&mut BlockRows, usize, &RowBlock) -> R + Sync,
     ) -> Vec<R> {
         let blocks = self.blocks.iter_mut().zip(shard.blocks()).enumerate();
         let work = |(at, (rows, block)): (usize, (&mut BlockRows, &RowBlock))| work(rows, at, block);
-        if rows < LEAST_SHARED_ROWS { blocks.map(work).collect() } else { context.team.map(blocks, work) }
+        if is_large { context.team.map(blocks, work) } else { blocks.map(work).collect() }
     }
 
     /// Sends the rows of node 0 down a finished tree, a level at a time, and adds its leaves to their margins.
