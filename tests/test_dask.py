@@ -326,8 +326,13 @@ def test_a_frozen_worker_is_used_again_when_it_wakes(client, monkeypatch, resump
 
         return _workers.Cluster(addresses, on_shortage=waking, silence=2, **settings)
 
+    def freeze():
+        # A process's other threads run on until one of them has taken the signal.
+        os.kill(pid, signal.SIGSTOP)
+        until(lambda: psutil.Process(pid).status() == psutil.STATUS_STOPPED)
+
     monkeypatch.setattr(cluster, "Cluster", impatient)
-    callbacks = [lambda heard: heard.number == 3 and os.kill(pid, signal.SIGSTOP)]
+    callbacks = [lambda heard: heard.number == 3 and freeze()]
     try:
         model = lpd.Regressor(client=client, n_estimators=6).fit(rows, da.from_array(y), callbacks=callbacks)
     finally:
