@@ -7,13 +7,11 @@ use lodgepole_model::FeatureId;
 use serde::Serialize;
 
 use crate::cocoding::{self, Joint};
+use crate::codes::MOST_LISTED_SHARE;
 use crate::panel::{Cocoded, Fill};
 use crate::plan::{Facts, Layout, MOST_CODES, lane_order};
 use crate::router::{Cells, Holder};
 use crate::{Codes, Context, Costs, Encoding, Halt, Panel, Shard, Store, TILE};
-
-/// With fewer exceptions than this, listing them serves partitions as well as a column of bytes would.
-const MOST_LISTED_SHARE: f64 = 1.0 / 32.0;
 
 /// A table with fewer rows than this stays in the cache, and its histograms take as long to search as to fill.
 const SMALL_TABLE_ROWS: usize = 1 << 14;

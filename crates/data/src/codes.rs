@@ -22,6 +22,9 @@ pub enum Encoding {
     Runs,
 }
 
+/// With fewer exceptions than this, listing them serves partitions as well as a column of bytes would.
+pub(crate) const MOST_LISTED_SHARE: f64 = 1.0 / 32.0;
+
 const ENCODINGS: [Encoding; 4] = [Encoding::Constant, Encoding::Dense, Encoding::Exceptions, Encoding::Runs];
 
 /// A code for each of fewer than 2^32 rows. Clones share their bytes.

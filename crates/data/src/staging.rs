@@ -4,11 +4,12 @@ use bytes::Bytes;
 use lodgepole_kernels::{Buffer, EdgeSearch};
 use lodgepole_model::Entries;
 
-use crate::codes::bits_for;
-use crate::{Codes, Context, FeatureBins, Halt, Shard, Source, Store, TILE};
+use crate::codes::{MOST_LISTED_SHARE, bits_for};
+use crate::{Codes, Context, Encoding, FeatureBins, Halt, Shard, Source, Store, TILE};
 
-/// When not all columns fit in memory, this many are binned at a time: two cache lines of a row-major table's floats.
-const FEW_COLUMNS: usize = 32;
+/// This many columns are binned at a time, so that few are ever larger than they need be. Of a row-major table's floats
+/// that is four cache lines, or two where memory is short.
+const COLUMNS: usize = 64;
 
 /// Finds the bins of one feature's values.
 struct Binner<'a> {
@@ -90,7 +91,15 @@ fn dense(binners: &[Binner], shard: &Shard, context: Context) -> Result<Vec<Buff
     Ok(columns)
 }
 
-/// Each source's bins: as exceptions if it is sparse, and otherwise dense.
+/// The bin of all but a few rows, if there is one.
+fn nearly_constant(bins: &[u8]) -> Option<u8> {
+    let mut sample: [u8; 9] = std::array::from_fn(|at| bins.get(at * bins.len() / 9).copied().unwrap_or(0));
+    let (common, room) = (*sample.select_nth_unstable(4).1, (bins.len() as f64 * MOST_LISTED_SHARE) as usize);
+    let others = |bins: &[u8]| usize::from(bins.iter().map(|&bin| u8::from(bin != common)).sum::<u8>());
+    bins.chunks(128).map(others).try_fold(room, usize::checked_sub).map(|_| common)
+}
+
+/// Each source's bins: as exceptions if it is sparse or nearly constant, and otherwise dense.
 pub(crate) fn columns(
     sources: &[&Source],
     bins: &[FeatureBins],
@@ -98,7 +107,7 @@ pub(crate) fn columns(
     store: &Store,
     context: Context,
 ) -> Result<Vec<Codes>, Halt> {
-    let sparse = context.team.map(sources.chunks(FEW_COLUMNS), |sources| {
+    let sparse = context.team.map(sources.chunks(COLUMNS), |sources| {
         context.interrupt.check()?;
         let column = |&source: &&'_ Source| {
             let entries = source.values.entries()?;
@@ -113,8 +122,12 @@ pub(crate) fn columns(
     let binners: Vec<_> = unlisted.map(|(source, _)| Binner::new(source, &bins[source.index()], search)).collect();
     let fits = store.has_room(binners.iter().map(|binner| binner.width() * shard.rows()).sum());
     let mut filled = Vec::new();
-    for binners in binners.chunks(if fits { usize::MAX } else { FEW_COLUMNS }) {
+    for binners in binners.chunks(if fits { COLUMNS } else { COLUMNS / 2 }) {
         let kept = context.team.map(binners.iter().zip(dense(binners, shard, context)?), |(binner, mut bytes)| {
+            if let Some(common) = (binner.width() == 1).then(|| nearly_constant(&bytes)).flatten() {
+                let codes = Codes::dense(Bytes::from_owner(bytes), 8, shard.rows(), binner.count);
+                return store.keep_column(codes.recode(Encoding::Exceptions, common.into(), 4));
+            }
             store.keep(bytes.len(), || bytes.spill())?;
             Ok(Codes::dense(Bytes::from_owner(bytes), 8 * binner.width() as u8, shard.rows(), binner.count))
         });
