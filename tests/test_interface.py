@@ -19,6 +19,15 @@ def test_generated_files_match_the_parameters_in_rust():
         assert path.read_text() == text, "run scripts/generate_parameters.py"
 
 
+@pytest.mark.parametrize(
+    ("params", "advice"),
+    [({"objective": "binary"}, "use log_loss"), ({"max_depth": -1}, "unset"), ({"verbose": -1}, "leave it out")],
+)
+def test_another_librarys_setting_is_answered_with_advice(params, advice):
+    with pytest.raises(lp.ParameterError, match=advice):
+        lp.Classifier(**params).fit([[0], [1]], [0, 1])
+
+
 @pytest.mark.parametrize(("theirs", "ours"), [("num_leaves", "max_leaves"), ("max_dept", "max_depth")])
 def test_a_wrong_name_is_answered_with_ours(theirs, ours):
     calls = [

@@ -106,7 +106,8 @@ fn a_formula_needs_its_saved_result() {
     reads(sheet("><f>B3*3</f><v>6</v>"), &plain, "a=1 2 | b=5 6");
     reads(sheet(r#"t="str"><f>""</f><v></v>"#), &plain, "a=1 2 | b=5 _");
     for unsaved in ["><f>B3*3</f><v/>", "><f>B3*3</f>"] {
-        refuses(sheet(unsaved), &plain, &["line 3", "no saved result"]);
+        refuses(sheet(unsaved), &plain, &["line 3", "\"b\"", "no saved result"]);
+        reads(sheet(unsaved), &with(|options| options.skip = vec!["b".into()]), "a=1 2");
     }
 }
 

@@ -125,6 +125,7 @@ fn any_number_of_workers_in_any_layout_go_on_from_any_other() {
 #[test]
 fn a_worker_writes_nowhere_outside_its_root() {
     let (root, elsewhere) = (tempdir().unwrap(), tempdir().unwrap());
+    #[cfg_attr(not(unix), expect(unused_mut))]
     let mut paths = vec![elsewhere.path().into(), root.path().join("..").join(elsewhere.path().file_name().unwrap())];
     #[cfg(unix)]
     std::os::unix::fs::symlink(elsewhere.path(), paths.push_mut(root.path().join("link"))).unwrap();

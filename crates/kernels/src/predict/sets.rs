@@ -84,6 +84,7 @@ impl Codes {
 #[derive(Clone, Debug)]
 enum Members {
     /// Whole pages, of which the first `bytes` bytes have every member.
+    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code, reason = "only AVX-512 asks how many they are"))]
     Bitmap { bits: Box<[u8]>, bytes: usize },
     /// For a few members among very many codes, whose bitmap would dwarf them.
     Sorted(Box<[u32]>),

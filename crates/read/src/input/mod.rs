@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 
 pub use folders::{Folders, Keys};
 pub use listing::files_of;
+pub use sheet::UNSAVED;
 use store::Spool;
 pub use store::{Cursor, Stored};
 use unpack::Unpacker;

@@ -12,6 +12,9 @@ use crate::{ReadError, ReadOptions, limits, text};
 const ROWS: u32 = 1 << 20;
 const COLUMNS: u32 = 1 << 14;
 
+/// What stands for a formula with no saved result, which is an error only in a column that is used.
+pub const UNSAVED: &str = "#UNSAVED!";
+
 fn damaged(cause: impl ToString) -> ReadError {
     ReadError::damaged("xlsx", cause)
 }
@@ -25,12 +28,8 @@ pub fn as_text(bytes: &Stored, spool: &Spool, options: &ReadOptions) -> Result<S
         let (mut cells, mut size) = (book.worksheet_cells_reader(&name).map_err(damaged)?, 0);
         while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(damaged)? {
             options.interrupt.check()?;
-            if cell.formula.is_some() && cell.value == DataRef::Empty {
-                let problem =
-                    "has a formula with no saved result: open the workbook in a spreadsheet and save it again";
-                return Err(ReadError::Line { line: cell.pos.0 as usize + 1, problem: problem.into() });
-            }
-            let text = spell(&cell.value, options.decimal);
+            let is_unsaved = cell.formula.is_some() && cell.value == DataRef::Empty;
+            let text = if is_unsaved { UNSAVED.into() } else { spell(&cell.value, options.decimal) };
             // A shared string is stored once however many cells use it.
             size += text.len() as u64;
             limits::check_expansion(bytes.len, size)?;

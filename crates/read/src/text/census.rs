@@ -6,6 +6,7 @@ use super::grid::{Cell, Grid, Placed};
 use super::missing::{self, Missing};
 use super::words::Words;
 use super::{dates, header, numbers};
+use crate::input::UNSAVED;
 use crate::limits;
 
 const MANY_LEVELS: usize = 10;
@@ -49,7 +50,7 @@ pub struct Census {
     /// Numbers with the unit of the cell that kept the column from being numbers, and those such as `<0.5`.
     measured: Tally,
     words: Tally,
-    too_long: Option<Placed>,
+    unusable: Option<Placed>,
     /// The rows that say "Total", and the last row if it is one.
     totals: (usize, Option<Placed>),
     has_code: bool,
@@ -72,8 +73,8 @@ impl Census {
             if ["total", "totals", "grand total"].iter().any(|word| word.eq_ignore_ascii_case(text)) {
                 census.totals = (census.totals.0 + rows, (cell.row + 1 == grid.rows()).then(|| grid.place(cell)));
             }
-            if text.len() > limits::CELL_BYTES {
-                census.too_long.get_or_insert_with(|| grid.place(cell));
+            if text.len() > limits::CELL_BYTES || text == UNSAVED {
+                census.unusable.get_or_insert_with(|| grid.place(cell));
             } else if !missing.has_level(text) && !missing::is_usual(text) {
                 census.see_spelling(text);
                 census.sort(text, unit).add(cell, rows, grid);
@@ -110,7 +111,7 @@ impl Census {
         self.decorated.merge(&later.decorated);
         self.measured.merge(&later.measured);
         self.words.merge(&later.words);
-        self.too_long = self.too_long.take().or(later.too_long);
+        self.unusable = self.unusable.take().or(later.unusable);
         self.totals.0 += later.totals.0;
         if later.all.rows > 0 {
             self.totals.1 = later.totals.1;
@@ -138,15 +139,16 @@ impl Census {
         self.values.rows > 0 && ((!self.has_other_than_floats && self.has_whole_float) || !self.has_other_than_booleans)
     }
 
-    /// A cell that is too long, or that alone keeps the column from being numbers or dates, and what to say of it.
+    /// A cell that cannot be used, or that alone keeps the column from being numbers or dates, and what to say of it.
     /// `stop` is the cell that ended the likeliest such form, if any was tried.
     pub fn flaw(&self, stop: Option<&Placed>) -> Option<(Placed, String)> {
-        if let Some(cell) = &self.too_long {
+        if let Some(cell) = &self.unusable {
             let limit = limits::CELL_BYTES >> 20;
-            return Some((
-                cell.clone(),
-                format!("is longer than the limit of {limit} MiB: leave it out with --exclude"),
-            ));
+            let problem = match cell.text == UNSAVED {
+                true => "is a formula with no saved result: save the workbook from a spreadsheet, or".into(),
+                false => format!("is longer than the limit of {limit} MiB:"),
+            };
+            return Some((cell.clone(), problem + " leave it out with --exclude"));
         }
         if let (Some(_), (1, Some(cell))) = (stop, &self.totals) {
             let problem = "ends the table as a row of totals does: remove that row, or give --categorical-features";

@@ -1,4 +1,6 @@
-//! Advice for a parameter name that is another library's, or misspelt.
+//! Advice for a parameter's name or value that is another library's, or misspelt.
+
+use lodgepole_model::Value;
 
 use super::ParamError;
 
@@ -31,11 +33,44 @@ const ELSEWHERE: &[(&str, &[&str])] = &[
     ("random_state", &["seed", "random_seed"]),
 ];
 
+/// Parameters that have no counterpart.
+const NEEDLESS: &[&str] =
+    &["verbose", "verbosity", "silent", "boosting_type", "booster", "tree_method", "importance_type"];
+
+/// Our objective, and what the others call it.
+const OBJECTIVES: &[(&str, &[&str])] = &[
+    ("squared_error", &["regression", "regression_l2", "l2", "reg:squarederror", "RMSE"]),
+    ("absolute_error", &["regression_l1", "l1", "reg:absoluteerror", "MAE"]),
+    ("quantile", &["reg:quantileerror"]),
+    ("poisson", &["count:poisson"]),
+    ("gamma", &["reg:gamma"]),
+    ("tweedie", &["reg:tweedie"]),
+    (
+        "log_loss",
+        &["binary", "multiclass", "binary:logistic", "multi:softprob", "multi:softmax", "Logloss", "MultiClass"],
+    ),
+    ("lambdarank", &["rank:ndcg", "LambdaMart"]),
+];
+
+/// The error for a value that a parameter does not take.
+pub(super) fn invalid(name: &'static str, expected: String, value: &Value) -> ParamError {
+    let given = value.to_string();
+    let objective = OBJECTIVES.iter().find(|(_, theirs)| theirs.contains(&&*given));
+    let advice = match (name, &*given, objective) {
+        ("objective", _, Some((ours, _))) => format!(": use {ours}"),
+        ("max_depth", "-1" | "0", _) => ": leave it unset for no limit".into(),
+        ("max_delta_step", "0" | "0.0", _) => ": leave it unset".into(),
+        _ => String::new(),
+    };
+    ParamError::Invalid { name, expected, given: given + &advice }
+}
+
 pub(super) fn unknown(name: &str, ours: &[&'static str]) -> ParamError {
     let foreign = ELSEWHERE.iter().find(|(_, theirs)| theirs.contains(&name)).map(|(ours, _)| *ours);
     let distances = ours.iter().map(|&known| (strsim::damerau_levenshtein(name, known), known));
     let near = distances.min().filter(|(distance, _)| *distance <= name.len() / 3).map(|(_, known)| known);
     let advice = match foreign.or(near) {
+        _ if NEEDLESS.contains(&name) => "leave it out, as nothing here corresponds to it".into(),
         // It is a penalty to XGBoost, and part of two objectives to LightGBM.
         Some(known) if name == "alpha" => format!("use {known}, or else quantiles or huber_delta"),
         Some(known) => format!("use {known}"),

@@ -67,11 +67,8 @@ macro_rules! parameters {
             pub fn set(&mut self, name: &str, value: &Value) -> Result<(), ParamError> {
                 match name {
                     $(stringify!($name) => {
-                        self.$name = $field.parse(value).ok_or_else(|| ParamError::Invalid {
-                            name: stringify!($name),
-                            expected: $field.range(),
-                            given: value.to_string(),
-                        })?;
+                        let invalid = || foreign::invalid(stringify!($name), $field.range(), value);
+                        self.$name = $field.parse(value).ok_or_else(invalid)?;
                     })+
                     _ => return Err(foreign::unknown(name, &[$(stringify!($name)),+])),
                 }
