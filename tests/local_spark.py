@@ -51,6 +51,8 @@ def local_cluster(home, executors, megabytes, settings):
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.master.rest.enabled": "false",
+        # An executor would otherwise copy no block to one that joined within the last minute.
+        "spark.storage.cachedPeersTtl": "0",
         "spark.executor.memory": f"{megabytes}m",
         "spark.sql.warehouse.dir": str(home / "warehouse"),
     }

@@ -10,6 +10,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csc_array, csr_array
 
 import lodgepole as lp
 from tables import features, loans, numbers
@@ -141,6 +142,14 @@ def test_codes_too_large_for_a_float_stay_apart(holder):
     codes = 2**60 + np.arange(600) % 3
     model = fit({"id": holder(codes)}, codes % 3, n_estimators=60, categorical_features=["id"])
     assert_allclose(model.predict({"id": holder(codes)}), codes % 3, atol=0.05)
+
+
+@pytest.mark.parametrize("holder", [csr_array, csc_array])
+def test_large_codes_stay_apart_in_a_sparse_matrix(holder):
+    X = np.stack([np.arange(600) % 2, 2**60 + np.arange(600) % 3], axis=1)
+    models = [fit(each, X[:, 1] % 3, n_estimators=60, categorical_features=[1]) for each in (X, holder(X))]
+    assert models[0].to_bytes() == models[1].to_bytes()
+    assert_allclose(models[1].predict(holder(X)), X[:, 1] % 3, atol=0.05)
 
 
 @pytest.mark.parametrize("zone", [None, "Europe/Paris", "UTC"])

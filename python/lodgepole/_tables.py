@@ -32,13 +32,13 @@ def excluding(patterns: Sequence[str]) -> Select:
     """The columns that no name or pattern matches."""
 
     def select(names: list[str]) -> Sequence[int]:
-        excluded: set[str] = set()
+        excluded: set[int] = set()
         for pattern in patterns:
-            matched = [pattern] if pattern in names else [name for name in names if _native.matches(pattern, name)]
+            matched = _native.matching(pattern, names)
             if not matched:
                 raise DataError(f"exclude {pattern!r} matches no column; the columns begin {names[:20]}")
             excluded.update(matched)
-        return [at for at, name in enumerate(names) if name not in excluded]
+        return [at for at in range(len(names)) if at not in excluded]
 
     return select
 

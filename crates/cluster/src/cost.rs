@@ -90,7 +90,7 @@ impl Problem {
     pub fn new(job: &Job, rows: u64, features: usize) -> Self {
         let outputs = job.examples.targets.len().max(job.params.quantiles.as_ref().map_or(1, Vec::len));
         let workload = expected_workload(&job.params, rows.max(1), outputs);
-        let bins = 1 + job.params.max_bin.unwrap_or(255).min(rows) as usize;
+        let bins = 1 + job.params.max_bin.unwrap_or(lodgepole_data::DEFAULT_MAX_BIN).min(rows) as usize;
         Self { workload, rows, features, bins, is_placed: false, fan_out: 4, threads: job.params.threads() }
     }
 

@@ -144,6 +144,8 @@ impl Assignment {
                 && plan.features.iter().flatten().all(|&at| at < plan.headings.len())
                 && plan.pieces.iter().all(is_piece)
                 && plan.deliveries.iter().all(|(peer, piece)| *peer < workers && is_piece(piece))
+                && plan.copies_out.iter().all(|(keeper, ..)| *keeper < workers)
+                && plan.copies_in.iter().all(|(holder, ..)| *holder < workers)
         };
         if row_groups.checked_mul(column_groups) == Some(workers)
             && self.role < workers

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use lodgepole_group::GroupError;
 use lodgepole_kernels::{Interrupt, Interrupted, Team};
-use lodgepole_model::{Column, Entries, InputKind, Kind, Values, level_text};
+use lodgepole_model::{Column, Entries, InputKind, Kind, Values, is_coarse, level_text};
 use rustc_hash::FxHashSet;
 
 use crate::{Context, Halt, TILE};
@@ -68,7 +68,7 @@ struct Seen {
 
 impl Seen {
     fn add(&mut self, values: &dyn Values, row: usize, cell: f64) {
-        if cell.abs() >= (1u64 << 53) as f64 {
+        if is_coarse(cell) {
             self.coarse.insert((cell.to_bits(), values.integer(row)));
         } else if !self.bits.contains(&cell.to_bits()) {
             self.bits.insert(cell.to_bits());

@@ -62,5 +62,8 @@ pub enum Halt {
     Spill(std::io::Error),
 }
 
+/// The most bins for a column of numbers, unless the user says otherwise.
+pub const DEFAULT_MAX_BIN: u64 = 255;
+
 /// Cells are read this many at a time, which keeps a tile of a row-major table in the cache.
 const TILE: usize = 512;

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use lodgepole_model::{
-    Condition, Derived, InputKind, Interrupt, LevelStatistic, LevelTable, Model, PredictOptions, Predictions,
-    Predictor, Split, Table, Tree, Values, softmax,
+    Backend, Condition, Derived, InputKind, Interrupt, LevelStatistic, LevelTable, Link, Model, PredictOptions,
+    Predictions, Predictor, Split, Table, Tree, Values,
 };
 
 use crate::ExplainError;
@@ -76,7 +76,8 @@ pub fn dependence<'a>(
         _ => spread(seen.clone(), settings.points),
     };
 
-    let (source, width, mut values) = (sources(model, table)?[column], width(model, settings), Vec::new());
+    let width = link(model, settings).width(model.outputs());
+    let (source, mut values) = (sources(model, table)?[column], Vec::new());
     for at in cells.iter().filter_map(|cell| seen.iter().position(|seen| seen == cell)) {
         let constant = table.columns()[source].take(vec![rows[at]; sample.rows()].into());
         let table = replaced(&sample, source, constant)?;
@@ -105,7 +106,8 @@ pub fn dependence_in_trees(
     let mut inputs = vec![unknown; model.schema.inputs.len()];
     inputs[column] = Arc::new(cells.clone());
     let (features, players) = (model.with_derived(inputs), Players::new(model));
-    let mut values = Vec::new();
+    let link = link(model, settings);
+    let (width, mut values) = (link.width(model.outputs()), Vec::new());
     for point in 0..cells.len() {
         interrupt.check()?;
         let divide = |tree: &Tree, split: &Split| {
@@ -121,10 +123,11 @@ pub fn dependence_in_trees(
             let trees = trees_of(model, margin, None);
             trees.fold(base, |sum, (weight, tree)| sum + weight * means(tree, |split| divide(tree, split))[0])
         };
-        let margins = (0..model.outputs()).map(margin).collect();
-        values.extend(if settings.margins { margins } else { linked(model, margins) });
+        values.extend((0..model.outputs()).map(margin));
+        values.resize((point + 1) * width, 0.0);
     }
-    Ok(Dependence { grid: grid(kind, cells), means: Predictions { values, width: width(model, settings) } })
+    link.apply(&mut values, width, Backend::available()[0]);
+    Ok(Dependence { grid: grid(kind, cells), means: Predictions { values, width } })
 }
 
 fn check(model: &Model, position: usize, settings: DependenceOptions) -> Result<&InputKind, ExplainError> {
@@ -136,21 +139,8 @@ fn check(model: &Model, position: usize, settings: DependenceOptions) -> Result<
     }
 }
 
-fn width(model: &Model, settings: DependenceOptions) -> usize {
-    if settings.margins { model.outputs() } else { crate::prediction_names(model).len() }
-}
-
-/// One row's predictions, as [`Predictor::predict`] has them.
-fn linked(model: &Model, mut margins: Vec<f64>) -> Vec<f64> {
-    if model.classes().is_some() && model.targets.len() == 1 {
-        if margins.len() == 1 {
-            margins.insert(0, 0.0);
-        }
-        softmax(&mut margins);
-    } else {
-        model.objective.link(&mut margins);
-    }
-    margins
+fn link(model: &Model, settings: DependenceOptions) -> Link {
+    if settings.margins { Link::Identity } else { Link::of(model) }
 }
 
 fn grid(kind: &InputKind, cells: Vec<f64>) -> Grid {

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use lodgepole_pack::{PackError, PackOptions, Share, Source, Visit, alone, is_packed};
-use lodgepole_read::{Batches, ReadError, ReadOptions, matches};
+use lodgepole_read::{Batches, ReadError, ReadOptions};
 
 use crate::params::ColumnRef;
 use crate::{Column, Interrupt, Kind, Params, Table, open, reading};
@@ -32,12 +32,9 @@ fn no_match(flag: &'static str, column: ColumnRef, names: &[Option<&str>]) -> Op
     OpenError::NoMatch { flag, column, known: names.iter().enumerate().take(20).map(label).collect() }
 }
 
-/// The position of the column with this name, or else of those that it fits as a pattern.
+/// The positions of the columns that a name or a pattern stands for, which must be some.
 pub(crate) fn matching(flag: &'static str, pattern: &str, names: &[Option<&str>]) -> Result<Vec<usize>, OpenError> {
-    let found: Vec<_> = match names.iter().position(|name| *name == Some(pattern)) {
-        Some(at) => vec![at],
-        None => (0..names.len()).filter(|&at| names[at].is_some_and(|name| matches(pattern, name))).collect(),
-    };
+    let found = lodgepole_read::matching(pattern, names.iter().copied());
     if found.is_empty() { Err(no_match(flag, ColumnRef::Name(pattern.into()), names)) } else { Ok(found) }
 }
 

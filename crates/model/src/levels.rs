@@ -4,8 +4,11 @@ use foldhash::HashMap;
 
 use crate::Values;
 
-/// From here up, neighbouring integers share an `f64`.
-const COARSE: f64 = (1u64 << 53) as f64;
+/// Whether a number is finite and at least 2^53 in size, from where neighbouring integers share an `f64`.
+#[inline]
+pub fn is_coarse(number: f64) -> bool {
+    ((1u64 << 53) as f64..f64::INFINITY).contains(&number.abs())
+}
 
 /// The level that a number names. `exact` is the cell's [`Values::integer`], which counts from 2^53 up.
 pub fn level_text(value: f64, exact: Option<i128>) -> String {
@@ -28,7 +31,7 @@ pub(crate) enum Number {
 
 impl Number {
     pub(crate) fn new(value: f64, exact: impl FnOnce() -> Option<i128>) -> Self {
-        if (COARSE..i128::MAX as f64).contains(&value.abs()) {
+        if is_coarse(value) && value.abs() < i128::MAX as f64 {
             Self::Large(exact().unwrap_or(value as i128))
         } else {
             // Adding zero turns -0 into 0.

@@ -1,6 +1,5 @@
 //! What a model was trained to minimise, and so what its margins mean.
 
-use lodgepole_kernels::math::exp;
 use serde::{Deserialize, Serialize};
 
 /// A loss. Each target has one margin, except where noted.
@@ -55,31 +54,4 @@ impl Objective {
     pub fn has_log_link(&self) -> bool {
         matches!(self, Self::Poisson | Self::Gamma | Self::Tweedie { .. })
     }
-
-    /// Turns one row's margins into predictions. Under [`Self::LogLoss`] each margin is taken as log odds: the
-    /// margins of three or more classes need [`softmax`] instead.
-    pub fn link(&self, margins: &mut [f64]) {
-        match self {
-            Self::Poisson | Self::Gamma | Self::Tweedie { .. } => margins.iter_mut().for_each(|m| *m = exp(*m)),
-            Self::LogLoss => margins.iter_mut().for_each(|margin| *margin = sigmoid(*margin)),
-            Self::Quantile(quantiles) => {
-                margins.chunks_mut(quantiles.len().max(1)).for_each(|target| target.sort_unstable_by(f64::total_cmp))
-            }
-            Self::SquaredError | Self::AbsoluteError | Self::Huber { .. } | Self::LambdaRank | Self::Custom => {}
-        }
-    }
-}
-
-/// The probability that has these log odds.
-#[inline(always)]
-pub fn sigmoid(margin: f64) -> f64 {
-    1.0 / (1.0 + exp(-margin))
-}
-
-/// Turns one row's margins, one for each class, into probabilities.
-pub fn softmax(margins: &mut [f64]) {
-    let greatest = margins.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-    margins.iter_mut().for_each(|margin| *margin = exp(*margin - greatest));
-    let total: f64 = margins.iter().sum();
-    margins.iter_mut().for_each(|margin| *margin /= total);
 }

@@ -25,11 +25,6 @@ pub(crate) const MOST_CHUNK_ROWS: usize = 1 << 20;
 /// What a file's `max_bin` may be.
 pub(crate) const MAX_BINS: RangeInclusive<usize> = 2..=65_535;
 
-/// From here up, neighbouring integers share an `f64`.
-pub(crate) fn is_coarse(number: f64) -> bool {
-    (2f64.powi(53)..f64::INFINITY).contains(&number.abs())
-}
-
 /// Whether this is a regular file that begins as a packed file does, or is named as one and so is damaged if it
 /// does not. A pipe is left unread.
 pub fn is_packed(path: &Path) -> bool {

@@ -43,7 +43,7 @@ pub struct PackOptions {
 
 impl Default for PackOptions {
     fn default() -> Self {
-        Self { max_bin: 255, keep: Vec::new(), memory: 1 << 30 }
+        Self { max_bin: lodgepole_data::DEFAULT_MAX_BIN as usize, keep: Vec::new(), memory: 1 << 30 }
     }
 }
 

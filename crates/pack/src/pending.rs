@@ -5,12 +5,12 @@ use std::ops::Range;
 
 use lodgepole_data::Codes;
 use lodgepole_kernels::{Backend, EdgeSearch};
-use lodgepole_model::{Column, Entries, Kind};
+use lodgepole_model::{Column, Entries, Kind, is_coarse};
 use rustc_hash::FxHashMap;
 
 use crate::PackError;
 use crate::cocode::Group;
-use crate::directory::{Coding, ColumnInfo, is_coarse};
+use crate::directory::{Coding, ColumnInfo};
 use crate::error::Result;
 use crate::piece::{Cell, Sealed};
 use crate::stream::{Choice, Stream};

@@ -5,10 +5,10 @@ use std::mem::discriminant;
 use std::sync::Arc;
 
 use lodgepole_data::{Context, EdgeFinder, FeatureBins, FoundEdges, Sample, local_levels};
-use lodgepole_model::{Column, Kind};
+use lodgepole_model::{Column, Kind, is_coarse};
 use serde::{Deserialize, Serialize};
 
-use crate::directory::{Coding, ColumnInfo, Heading, MAX_BINS, StoredKind, is_coarse};
+use crate::directory::{Coding, ColumnInfo, Heading, MAX_BINS, StoredKind};
 use crate::error::Result;
 use crate::writer::Plan;
 use crate::{PackError, PackOptions, Source};

@@ -48,7 +48,7 @@ mod _native {
         model::{Output, PyModel, Request, WholeTable},
         plan::plan,
         run_command,
-        sources::{from_arrow, is_input, matches, open_for_training, read},
+        sources::{from_arrow, is_input, matching, open_for_training, read},
         sparse::Sparse,
         value::{check_names, parameter_specs},
     };

@@ -157,8 +157,8 @@ pub fn is_input(path: PathBuf, source: PathBuf) -> bool {
     lodgepole::is_input(&path, &source)
 }
 
-/// Whether a name fits a pattern with `*` and `?`.
+/// The positions of the names that a name, or a pattern with `*` and `?`, stands for.
 #[pyfunction]
-pub fn matches(pattern: &str, name: &str) -> bool {
-    lodgepole_read::matches(pattern, name)
+pub fn matching(pattern: &str, names: Vec<String>) -> Vec<usize> {
+    lodgepole_read::matching(pattern, names.iter().map(|name| Some(&**name)))
 }

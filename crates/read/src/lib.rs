@@ -32,7 +32,7 @@ pub use error::{ReadError, expects_panic};
 pub use expected::{expecting, expecting_like};
 pub use input::{files_of, is_standard_stream, name as input_name};
 pub use libsvm::side_files;
-pub use options::{ReadOptions, folded, matches};
+pub use options::{ReadOptions, folded, matches, matching};
 pub use text::{Accord, Testimony};
 
 /// Reads delimited text, LibSVM, Parquet, Arrow IPC or xlsx, told apart by content and perhaps compressed.

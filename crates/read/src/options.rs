@@ -63,6 +63,13 @@ pub fn matches(pattern: &str, name: &str) -> bool {
     pattern[at..].iter().all(|&letter| letter == '*')
 }
 
+/// The positions of the columns that have this name, or if there are none, of those that [match](matches()) it.
+pub fn matching<'a>(pattern: &str, names: impl Iterator<Item = Option<&'a str>> + Clone) -> Vec<usize> {
+    let is_name = names.clone().any(|name| name == Some(pattern));
+    let fits = |name: &str| if is_name { name == pattern } else { matches(pattern, name) };
+    names.enumerate().filter(|(_, name)| name.is_some_and(fits)).map(|(at, _)| at).collect()
+}
+
 /// How a column is to be read.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Reading<'a> {
@@ -111,15 +118,18 @@ impl ReadOptions {
         elsewhere: &[String],
     ) -> Result<Vec<Wanted<'_>>, ReadError> {
         let names: HashSet<String> = columns.iter().map(|(_, name)| name.clone()).collect();
+        let mut skipped = HashSet::new();
         for pattern in &self.skip {
-            let exact = names.contains(pattern);
-            if !exact && !names.iter().chain(elsewhere).any(|name| matches(pattern, name)) {
+            let found =
+                matching(pattern, columns.iter().map(|(_, name)| name).chain(elsewhere).map(|name| Some(&**name)));
+            if found.is_empty() {
                 let shown: Vec<_> = columns.iter().take(20).map(|(_, name)| name).collect();
                 let problem = format!("matches no column; the columns begin {shown:?}");
                 return Err(ReadError::Flag { flag: "--exclude", value: pattern.clone(), problem });
             }
-            columns.retain(|(_, name)| if exact { name != pattern } else { !matches(pattern, name) });
+            skipped.extend(found.into_iter().filter_map(|at| Some(columns.get(at)?.0)));
         }
+        columns.retain(|(position, _)| !skipped.contains(position));
 
         let known = self.known();
         let exact: HashMap<_, _> = known.iter().map(|column| (column.0, column)).collect();

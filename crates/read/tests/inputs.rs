@@ -159,6 +159,14 @@ fn a_pattern_may_follow_a_canonical_path() {
 }
 
 #[test]
+fn a_folder_that_exists_is_no_pattern() {
+    let all = folder([("sales [ab]/x.csv", "n,m\n1,2\n"), ("sales a/x.csv", "n,m\n3,4\n")]);
+    let read = |pattern| outcome(&all.path().join(pattern), &ReadOptions::default());
+    assert_eq!(read("sales [ab]/*.csv").unwrap(), "n=1 | m=2");
+    assert_eq!(read("sales [ac]/*.csv").unwrap(), "n=3 | m=4");
+}
+
+#[test]
 fn parquet_files_may_differ_in_width_and_order_but_not_in_kind() {
     let plain = ReadOptions::default();
     let beside = |second| {

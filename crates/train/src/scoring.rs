@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use lodgepole_data::Context;
-use lodgepole_kernels::{Backend, Buffer, math};
+use lodgepole_kernels::{Backend, Buffer};
 use lodgepole_metrics::{Metric, Problem};
-use lodgepole_model::{Model, Objective, sigmoid, softmax};
+use lodgepole_model::{Link, Model, Objective};
 
 use crate::error::{Result, unusable};
 use crate::prepare::Truth;
@@ -34,24 +34,9 @@ pub(crate) fn by_row(margins: &[Buffer<f64>], rows: impl ExactSizeIterator<Item 
 
 /// Turns rows of margins into the predictions that metrics take, in which two classes have one probability.
 pub(crate) fn link(model: &Model, mut margins: Vec<f64>, width: usize, backend: Backend) -> Vec<f64> {
-    backend.vectorize(
-        #[inline(always)]
-        || match (model.classes().map(|classes| classes.count()), &model.objective) {
-            (Some(3..), _) => margins.chunks_mut(width).for_each(softmax),
-            (Some(_), _) | (_, Objective::LogLoss) => {
-                for margin in &mut margins {
-                    *margin = sigmoid(*margin);
-                }
-            }
-            (_, objective) if objective.has_log_link() => {
-                for margin in &mut margins {
-                    *margin = math::exp(*margin);
-                }
-            }
-            (_, Objective::Quantile(_)) => margins.chunks_mut(width).for_each(|row| model.objective.link(row)),
-            _ => {}
-        },
-    );
+    let link = Link::of(model);
+    let link = if link == Link::Binary { Link::Sigmoid } else { link };
+    link.apply(&mut margins, width, backend);
     margins
 }
 

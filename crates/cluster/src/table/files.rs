@@ -8,7 +8,7 @@ use std::sync::Arc;
 use lodgepole_kernels::Interrupt;
 use lodgepole_model::{Column, Model, Table};
 use lodgepole_pack::{Packed, alone, is_packed};
-use lodgepole_read::{Accord, Batches, ReadError, ReadOptions, files_of, matches, side_files};
+use lodgepole_read::{Accord, Batches, ReadError, ReadOptions, files_of, matching, side_files};
 use lodgepole_train::{Examples, Roles};
 use serde::{Deserialize, Serialize};
 
@@ -166,18 +166,15 @@ impl Files {
 
     /// Gives each column that is not skipped its use, and finds where it is among them all.
     fn divide(&self, outline: &Table<'static>, skip: &[String]) -> Result<(Holding, Vec<usize>)> {
-        let mut kept = outline.columns().to_vec();
+        let mut kept: Vec<_> = outline.columns().iter().cloned().map(Some).collect();
         for pattern in skip {
-            let is_exact = outline.position(pattern).is_ok();
-            let fits = |column: &Column| {
-                column.name.as_ref().is_some_and(|name| name == pattern || (!is_exact && matches(pattern, name)))
-            };
-            if !outline.columns().iter().any(fits) {
+            let found = matching(pattern, outline.columns().iter().map(|column| column.name.as_deref()));
+            if found.is_empty() {
                 return Err(unreadable(format!("--exclude {pattern} matches no column of {}", self.path.display())));
             }
-            kept.retain(|column| !fits(column));
+            found.into_iter().for_each(|at| kept[at] = None);
         }
-        let examples = Examples::from_table(Table::new(kept)?, &self.roles)?;
+        let examples = Examples::from_table(Table::new(kept.into_iter().flatten().collect())?, &self.roles)?;
         let (headings, columns) = flatten(&examples)?;
         let address = |column: &Column| Arc::as_ptr(&column.values).addr();
         let known: HashMap<_, _> = outline.columns().iter().map(address).zip(0..).collect();

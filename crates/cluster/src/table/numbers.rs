@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use lodgepole_kernels::EdgeSearch;
-use lodgepole_model::{Entries, StoredBins, Values};
+use lodgepole_model::{Entries, StoredBins, Values, is_coarse};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_bytes::ByteBuf;
 
@@ -120,7 +120,6 @@ impl Numbers {
             // NaN converts to 0.
             return Self::Small(Codes::new(&cells.iter().map(|cell| (cell + 1.0) as u32).collect::<Vec<_>>()));
         }
-        let is_coarse = |cell: f64| cell.abs() >= (1u64 << 53) as f64;
         if cells.iter().all(|&cell| cell.is_nan() || (f64::from(cell as f32) == cell && !is_coarse(cell))) {
             let singles: Vec<_> = cells.iter().map(|&cell| (cell as f32).to_le_bytes()).collect();
             return Self::Singles(singles.into_flattened().into());

@@ -150,7 +150,7 @@ impl Loader<'_> {
         let plain: Vec<usize> = (0..share.columns.len()).filter(is_plain).collect();
         let columns: Vec<_> = plain.iter().map(|&own| share.whole(own)).collect();
         let values: Vec<_> = columns.iter().map(|column| &*column.values).collect();
-        let max_bin = job.params.max_bin.unwrap_or(255) as usize;
+        let max_bin = job.params.max_bin.unwrap_or(lodgepole_data::DEFAULT_MAX_BIN) as usize;
         let found = find_edges(&values, &Shard::new(&share.ranges(), context)?, max_bin, context)?;
         for (own, bins) in plain.into_iter().zip(found) {
             let edges = if let FeatureBins::Edges(edges) = bins { Some(edges) } else { None };

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use lodgepole_group::Group;
-use lodgepole_model::{Column, Kind, level_text};
+use lodgepole_model::{Column, Kind, is_coarse, level_text};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
@@ -18,7 +18,7 @@ fn query(column: &Column, row: usize) -> Option<String> {
     column.values.read(row, &mut cell);
     (!cell[0].is_nan()).then(|| match &column.kind {
         Kind::Text(levels) => levels[cell[0] as usize].clone(),
-        _ => level_text(cell[0], (cell[0].abs() >= (1u64 << 53) as f64).then(|| column.values.integer(row)).flatten()),
+        _ => level_text(cell[0], is_coarse(cell[0]).then(|| column.values.integer(row)).flatten()),
     })
 }
 

@@ -1,11 +1,12 @@
 //! The whole model as JSON, laid out as `docs/import-export.md` describes.
 
-use lodgepole_model::{Booster, Classes, Condition, Derived, InputKind, LevelTable, Model, Node, Target, Tree, Value};
+use lodgepole_model::{
+    Booster, Classes, Condition, Derived, InputKind, LevelTable, Link, Model, Node, Target, Tree, Value,
+};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::{Value as Json, json};
 
 use super::join;
-use super::program::Link;
 use crate::features::{feature_names, statistic_name};
 
 pub(super) fn write(model: &Model) -> serde_json::Result<Vec<u8>> {

@@ -1,9 +1,8 @@
 //! LightGBM's text model, on the features that [`transform`](crate::transform) gives.
 
-use lodgepole_model::{Condition, Model, Node, Objective, Split, Tree};
+use lodgepole_model::{Condition, Link, Model, Node, Objective, Split, Tree};
 use serde_json::{Value, json};
 
-use super::program::Link;
 use super::{Exported, join};
 use crate::features::{codes, distinct, feature_names};
 use crate::lightgbm::{CATEGORICAL, DEFAULT_LEFT, NAN_IS_MISSING, TINY, ZERO_IS_MISSING};

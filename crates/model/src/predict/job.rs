@@ -7,11 +7,10 @@ use lodgepole_kernels::predict::{Lanes, TILE};
 use lodgepole_kernels::{Interrupted, Team};
 
 use super::features::{Features, Reader};
-use super::link::Link;
 use super::tile::Tile;
 use super::walk::Walker;
 use super::{Leaves, PredictOptions, Predictions, Predictor};
-use crate::Values;
+use crate::{Link, Values};
 
 /// Up to this many rows are walked one by one, since a tile costs the same however few rows it has.
 const FEW_ROWS: usize = 12;
@@ -33,14 +32,15 @@ impl Job<'_> {
     /// `offsets` has no column, one for all margins, or one for each.
     pub fn values(&self, link: Link, offsets: &[Arc<dyn Values + '_>]) -> Result<Predictions, Interrupted> {
         let (predictor, rounds) = (self.predictor, self.options.rounds);
-        let (margins, width) = (predictor.model.outputs(), link.width(&predictor.model));
+        let margins = predictor.model.outputs();
+        let width = link.width(margins);
         let finish = |start: usize, out: &mut [f64]| {
             for (margin, offsets) in (0..margins).zip(offsets.iter().cycle()) {
                 let mut cells = Lanes::default();
                 offsets.read(start, &mut cells.0[..out.len() / width]);
                 out.chunks_mut(width).zip(cells.0).for_each(|(results, offset)| results[margin] += offset);
             }
-            link.apply(predictor, out);
+            link.apply(out, width, predictor.backend);
         };
         let values = self.run(
             width,

@@ -7,7 +7,6 @@
 mod features;
 mod flat;
 mod job;
-mod link;
 mod program;
 mod row;
 mod tile;
@@ -20,13 +19,12 @@ use lodgepole_kernels::{Backend, BackendError, Interrupt, Interrupted};
 use self::features::Features;
 use self::flat::Flat;
 use self::job::Job;
-use self::link::Link;
 use self::program::Program;
 pub use self::row::{Row, RowOptions};
 use crate::bind::bind_numbers;
 use crate::derived::RowDeriver;
 use crate::lazy::find_any;
-use crate::{BindError, Column, FileError, InputKind, Model, Objective, Table, Values};
+use crate::{BindError, Column, FileError, InputKind, Link, Model, Table, Values};
 
 /// A prediction that cannot be made.
 #[derive(Debug, thiserror::Error)]
@@ -141,7 +139,7 @@ impl Predictor {
     }
 
     /// Each row's predictions: a probability for each class if there is one target with classes, and otherwise the
-    /// margins under [`Objective::link`]. So several binary targets have the probability of each one's second class.
+    /// margins under [`Link::of`]. So several binary targets have the probability of each one's second class.
     pub fn predict(&self, table: &Table, options: &PredictOptions) -> Result<Predictions, PredictError> {
         self.run(table, options, Link::of(&self.model))
     }
@@ -161,10 +159,9 @@ impl Predictor {
     /// As [`Self::labels`], from one row's predictions.
     pub fn row_labels(&self, row: &[f64]) -> impl ExactSizeIterator<Item = u32> {
         let targets = if self.model.classes().is_some() { self.model.targets.len() } else { 0 };
-        let even = if self.model.objective == Objective::LogLoss { 0.5 } else { 0.0 };
         (0..targets).map(move |target| match targets {
             1 => (1..row.len()).fold(0, |best, at| if row[at] > row[best] { at } else { best }) as u32,
-            _ => u32::from(row[target] > even),
+            _ => u32::from(row[target] > 0.5),
         })
     }
 

@@ -2,12 +2,11 @@
 
 use std::ops::Deref;
 
-use super::link::Link;
 use super::walk::Walker;
 use super::{PredictError, Predictor, check_offset, check_offset_count};
 use crate::cell::{Cell, CellBinder};
 use crate::derived::RowDeriver;
-use crate::{BindError, Column};
+use crate::{BindError, Column, Link};
 
 /// What the prediction of a [`Row`] may be given.
 #[derive(Clone, Copy, Debug, Default)]
@@ -40,7 +39,7 @@ impl<P: Deref<Target = Predictor>> Row<P> {
             binder: CellBinder::new(&model.schema, inputs),
             deriver: RowDeriver::new(model, |feature| !flat.readings_of(feature).is_empty()),
             walker: Walker::new(&predictor),
-            results: vec![0.0; Link::of(model).width(model)],
+            results: vec![0.0; Link::of(model).width(model.outputs())],
             leaves: vec![0; predictor.roots(None).count()],
             predictor,
         }
@@ -57,6 +56,9 @@ impl<P: Deref<Target = Predictor>> Row<P> {
 
     /// Sets a cell to that in the first row of a column, which must have one.
     pub fn set_from(&mut self, input: usize, column: &Column) -> Result<(), BindError> {
+        if self.predictor.inputs.binary_search(&input).is_err() {
+            return Ok(());
+        }
         let mut value = [0.0];
         self.predictor.model.schema.bind_input(input, column, input)?.read(0, &mut value);
         self.store(input, value[0]);
@@ -115,10 +117,10 @@ impl<P: Deref<Target = Predictor>> Row<P> {
         }
         check_offset_count(offsets.len(), model)?;
         offsets.iter().try_for_each(|&offset| check_offset(0, offset))?;
-        let (margins, width) = (&mut self.results[..model.outputs()], link.width(model));
+        let (margins, width) = (&mut self.results[..model.outputs()], link.width(model.outputs()));
         self.walker.margins(&self.predictor, rounds, margins);
         margins.iter_mut().zip(offsets.iter().cycle()).for_each(|(margin, offset)| *margin += offset);
-        link.apply(&self.predictor, &mut self.results[..width]);
+        link.apply(&mut self.results[..width], width, self.predictor.backend);
         Ok(width)
     }
 }

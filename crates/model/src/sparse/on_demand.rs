@@ -57,6 +57,16 @@ impl Values for OnDemand {
         self.cells().gather(rows, out);
     }
 
+    fn integer(&self, row: usize) -> Option<i128> {
+        let lines = &*self.shared.matrix.lines;
+        let (mut entry, mut found) = (lines.start(row), None);
+        lines.each(row..row + 1, |_, column, _| {
+            found = found.or((column == self.column).then_some(entry));
+            entry += 1;
+        });
+        lines.integer(found?)
+    }
+
     fn entries(&self) -> Option<Entries> {
         self.cells().entries()
     }

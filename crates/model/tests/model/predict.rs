@@ -30,7 +30,7 @@ fn margins_are_linked_by_the_objective() {
     assert_near(linked(Objective::LogLoss, flag(1), &[50.0]), &[(-50f64).exp(), 1.0], &[1]);
     assert_near(linked(Objective::Custom, flag(1), &[ln_3]), &[0.25, 0.75], &[1]);
     assert_near(linked(Objective::LogLoss, flag(3), &[ln_3, -ln_3, 0.0]), &[0.75, 0.25, 0.5], &[1, 0, 0]);
-    assert_near(linked(Objective::Custom, flag(2), &[0.1, -0.1]), &[0.1, -0.1], &[1, 0]);
+    assert_near(linked(Objective::Custom, flag(2), &[ln_3, -ln_3]), &[0.75, 0.25], &[1, 0]);
     let three = vec![target(Some(Classes::Integer(vec![4, 5, 6])))];
     assert_near(linked(Objective::LogLoss, three, &[0.0, ln_3, ln_3]), &[1.0 / 7.0, 3.0 / 7.0, 3.0 / 7.0], &[1]);
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
-use glob::MatchOptions;
+use glob::{MatchOptions, Pattern};
 
 use crate::{ReadError, libsvm};
 
@@ -22,11 +22,11 @@ pub fn files_of(path: &Path) -> Result<Vec<PathBuf>, ReadError> {
 /// are writers' markers and checksums, and are passed over, as are LibSVM's side files.
 pub fn tables_of(path: &Path) -> Result<Vec<PathBuf>, ReadError> {
     let (mut files, mut seen) = (Vec::new(), HashSet::new());
-    match path.to_str().filter(|text| is_pattern(text) && !path.exists()) {
+    let root = root(path);
+    match pattern(&root, path) {
         Some(pattern) => {
             let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
-            let found = glob::glob_with(pattern, options).map_err(|error| ReadError::Pattern(error.to_string()))?;
-            let root = root(path);
+            let found = glob::glob_with(&pattern, options).map_err(|error| ReadError::Pattern(error.to_string()))?;
             for found in found {
                 let found = found.map_err(|error| ReadError::Io(error.into()))?;
                 if !below(&root, &found).iter().any(|name| is_marker(name.as_ref())) {
@@ -44,24 +44,26 @@ pub fn tables_of(path: &Path) -> Result<Vec<PathBuf>, ReadError> {
     if files.is_empty() { Err(ReadError::NoFiles) } else { Ok(files) }
 }
 
-/// The part of a path before any pattern.
+/// The part of a path that exists as it is written, and so is no pattern, even if it has a name like `sales [2024]`.
 pub fn root(path: &Path) -> PathBuf {
-    if path.exists() {
-        return path.to_owned();
-    }
+    path.ancestors().find(|above| above.exists()).map(Path::to_owned).unwrap_or_default()
+}
+
+/// The path as a pattern, if it has wildcards after its [`root`].
+fn pattern(root: &Path, path: &Path) -> Option<String> {
+    let wild = path.strip_prefix(root).ok()?.to_str().filter(|rest| rest.contains(['*', '?', '[']))?;
     // The `?` in a prefix such as `\\?\C:`, which Windows gives to a canonical path, is no wildcard.
-    let is_wild = |part: &Component| matches!(part, Component::Normal(name) if is_pattern(&name.to_string_lossy()));
-    path.components().take_while(|part| !is_wild(part)).collect()
+    let literal = |part: Component| match part {
+        Component::Normal(name) => Some(Pattern::escape(name.to_str()?).into()),
+        other => Some(other.as_os_str().to_owned()),
+    };
+    root.components().map(literal).collect::<Option<PathBuf>>()?.join(wild).into_os_string().into_string().ok()
 }
 
 /// The rest of a path that was found under `root`. Matching a pattern may drop a leading `./`.
 pub fn below<'a>(root: &Path, found: &'a Path) -> &'a Path {
     let found = found.strip_prefix(".").unwrap_or(found);
     found.strip_prefix(root.strip_prefix(".").unwrap_or(root)).unwrap_or(Path::new(""))
-}
-
-fn is_pattern(text: &str) -> bool {
-    text.contains(['*', '?', '['])
 }
 
 fn is_marker(name: &Path) -> bool {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use lodgepole_model::Values;
+use lodgepole_model::{Values, is_coarse};
 use serde::{Deserialize, Serialize};
 
 /// A decimal mark. The other of the two may group thousands.
@@ -136,7 +136,7 @@ impl Exact {
     /// Adds the number that was read from `text`.
     #[inline]
     pub fn push(&mut self, number: f64, text: &str) {
-        if number.abs() >= (1u64 << 53) as f64 {
+        if is_coarse(number) {
             self.large.extend(text.parse().ok().map(|integer| (self.rounded.len(), integer)));
         }
         self.rounded.push(number);

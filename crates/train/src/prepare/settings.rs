@@ -278,7 +278,7 @@ impl Settings {
             shapes: tree_rules(&mut params, &defaults, facts),
             learning_rate,
             subsample: *params.subsample.get_or_insert(1.0),
-            max_bin: *params.max_bin.get_or_insert(255) as usize,
+            max_bin: *params.max_bin.get_or_insert(lodgepole_data::DEFAULT_MAX_BIN) as usize,
             stopping: stopping_rule(&mut params, learning_rate, facts),
             date_parts,
             level_statistics,

@@ -1,39 +1,8 @@
 //! From margins to predictions and classes.
 
-use lodgepole_model::{Model, Objective};
+use lodgepole_model::Link;
 
 use super::{Expr, Program};
-
-/// What `Predictor::predict` does to a row's margins.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Link {
-    Identity,
-    Exp,
-    Sigmoid,
-    /// One margin becomes two probabilities.
-    Binary,
-    Softmax,
-    /// Each run of this many is sorted.
-    Sorted(usize),
-}
-
-impl Link {
-    pub fn of(model: &Model) -> Self {
-        match &model.objective {
-            _ if model.classes().is_some() && model.targets.len() == 1 => {
-                if model.outputs() == 1 {
-                    Self::Binary
-                } else {
-                    Self::Softmax
-                }
-            }
-            Objective::LogLoss => Self::Sigmoid,
-            Objective::Quantile(quantiles) if quantiles.len() > 1 => Self::Sorted(quantiles.len()),
-            objective if objective.has_log_link() => Self::Exp,
-            _ => Self::Identity,
-        }
-    }
-}
 
 impl Program<'_> {
     pub(super) fn link(&mut self) {

@@ -14,7 +14,6 @@ use lodgepole_model::{Condition, Derived, FeatureId, LevelTable, Model, Tree};
 
 pub(super) use self::expression::{Expr, Operator, Spelling};
 pub(super) use self::inputs::{Input, Reading};
-pub(super) use self::link::Link;
 use super::Exported;
 use crate::features::codes;
 
