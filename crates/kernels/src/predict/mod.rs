@@ -19,7 +19,7 @@ mod values;
 pub use mask::Mask;
 pub use ranks::{Number, Ranks, Test, Thresholds};
 pub use sets::{CodeSet, Codes};
-pub use states::{Move, States};
+pub use states::{Move, States, place};
 pub use transpose::{BAND, prefetch_band, transpose};
 pub use values::StateValues;
 

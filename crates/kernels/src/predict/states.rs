@@ -1,7 +1,7 @@
 //! The rows in each state, the tests that move them, and the sums that follow.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{mask8x64, u8x64};
+use fearless_simd::u64x8;
 
 use super::{CodeSet, Codes, Lanes, Mask, STATES, TILE, Test};
 use crate::Backend;
@@ -54,15 +54,30 @@ impl States {
         });
     }
 
-    /// Writes each row's state, of the first `used`, as a byte. The states must be reset after this.
-    pub fn number(&mut self, backend: Backend, used: usize, numbers: &mut Lanes<u8>) {
+    /// The rows that pass their own state's test, if it has one among these. That takes no stores, which are what
+    /// limits [`States::apply`].
+    pub fn passing(&self, backend: Backend, tests: &[(u8, Test)], masks: &[Mask]) -> Mask {
+        fearless_simd::dispatch!(backend.level, simd => {
+            let (mut any, mut found) = (Mask::NONE.load(simd), Mask::NONE);
+            for &(state, test) in tests {
+                any |= self.0[usize::from(state)].load(simd) & test.passing(simd, masks);
+            }
+            found.store(any);
+            found
+        })
+    }
+
+    /// Writes each row's state, of the first `used`, as a byte at the row's [`place`]. The `raised` rows get the next
+    /// power of two added. The states must be reset after this.
+    pub fn number(&mut self, backend: Backend, used: usize, raised: &Mask, numbers: &mut Lanes<u8>) {
         fearless_simd::dispatch!(backend.level, simd => {
             let (mut digits, mut found, mut left) = ([Mask::NONE; 9], 0, used);
             while left > 1 {
                 self.fold(simd, left, &mut digits[found..found + 3]);
                 (found, left) = (found + 3, left.div_ceil(8));
             }
-            spell(simd, &digits[..used.next_power_of_two().ilog2() as usize], numbers);
+            digits[used.next_power_of_two().ilog2() as usize] = *raised;
+            spell(simd, &digits, numbers);
         });
     }
 
@@ -87,17 +102,35 @@ impl States {
     }
 }
 
-/// Writes each row's number, given the rows that have each bit, lowest first.
+/// Where [`States::number`] puts a row: with the others that have the same bit in their byte of a [`Mask`].
 #[inline(always)]
-fn spell<S: Simd>(simd: S, digits: &[Mask], numbers: &mut Lanes<u8>) {
-    let mut vectors = [u8x64::splat(simd, 0); TILE / 64];
-    for (place, digit) in digits.iter().enumerate() {
-        let bit = u8x64::splat(simd, 1 << place);
-        for (vector, &word) in vectors.iter_mut().zip(&digit.0) {
-            *vector = mask8x64::from_bitmask(simd, word).select(*vector + bit, *vector);
-        }
+pub fn place(row: usize) -> usize {
+    row % 8 * (TILE / 8) + row / 8
+}
+
+/// Writes each row's number, given the rows that have each bit, lowest first. The same byte of eight masks is a square
+/// of bits, which three rounds of exchanges transpose.
+#[inline(always)]
+fn spell<S: Simd>(simd: S, digits: &[Mask; 9], numbers: &mut Lanes<u8>) {
+    let mut square: [_; 8] = std::array::from_fn(
+        #[inline(always)]
+        |at| digits[at].load(simd),
+    );
+    exchange::<S, 1>(&mut square, u64x8::splat(simd, 0x5555_5555_5555_5555));
+    exchange::<S, 2>(&mut square, u64x8::splat(simd, 0x3333_3333_3333_3333));
+    exchange::<S, 4>(&mut square, u64x8::splat(simd, 0x0f0f_0f0f_0f0f_0f0f));
+    for (words, bytes) in square.iter().zip(numbers.0.as_chunks_mut::<64>().0) {
+        *bytes = bytemuck::cast(words.to_array().map(u64::to_le));
     }
-    for (vector, bytes) in vectors.iter().zip(numbers.0.as_chunks_mut::<64>().0) {
-        vector.store_slice(bytes);
+}
+
+/// In each pair of vectors that are this far apart, exchanges the second's `lower` bits with the first's others.
+#[inline(always)]
+fn exchange<S: Simd, const APART: usize>(square: &mut [u64x8<S>; 8], lower: u64x8<S>) {
+    for pair in 0..4 {
+        let first = pair / APART * 2 * APART + pair % APART;
+        let differ = (square[first] >> APART as u32 ^ square[first + APART]) & lower;
+        square[first] ^= differ << APART as u32;
+        square[first + APART] ^= differ;
     }
 }

@@ -39,9 +39,12 @@ pub(super) fn search<T: Number>(
             (tier, rest) = rest.split_at(1 << bits);
             let nodes = tier.as_chunks::<NODE>().0;
             #[cfg(target_arch = "x86_64")]
-            if let (fearless_simd::Level::Avx2(token), 4) = (backend.level, size_of::<T>()) {
-                let (nodes, cells) = (bytemuck::cast_slice(nodes), bytemuck::cast_slice(&cells.0));
-                super::avx2::refine(token, nodes, cells, bytemuck::cast_slice_mut(ranks));
+            if let fearless_simd::Level::Avx2(token) = backend.level {
+                use bytemuck::{cast_slice as cast, cast_slice_mut as cast_mut};
+                match size_of::<T>() {
+                    4 => super::avx2::refine_singles(token, cast(nodes), cast(&cells.0), cast_mut(ranks)),
+                    _ => super::avx2::refine_doubles(token, cast(nodes), cast(&cells.0), cast_mut(ranks)),
+                }
                 continue;
             }
             for (rank, &cell) in ranks.iter_mut().zip(&cells.0) {

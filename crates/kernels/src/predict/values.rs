@@ -54,8 +54,13 @@ impl StateValues {
             },
             Layout::Plain(backend, values) => fearless_simd::dispatch!(backend.level, simd => {
                 let Some(last) = values.len().checked_sub(1) else { return };
-                for (sums, states) in sums.0.as_chunks_mut::<8>().0.iter_mut().zip(states.0.as_chunks::<8>().0) {
-                    let found = f64x8::from_fn(simd, #[inline(always)] |at| values[usize::from(states[at]) & last]);
+                let each_last = u64::from_ne_bytes([last as u8; 8]);
+                for (sums, &states) in sums.0.as_chunks_mut::<8>().0.iter_mut().zip(states.0.as_chunks::<8>().0) {
+                    // The loop is bound by loads, so it takes eight states in one.
+                    let states = u64::from_le_bytes(states) & each_last;
+                    // SAFETY: each byte has only bits that `last` has, and so is at most that.
+                    let value = |at: usize| unsafe { *values.get_unchecked((states >> (8 * at) & 0xff) as usize) };
+                    let found = f64x8::from_fn(simd, value);
                     (f64x8::load_array_ref(simd, sums) + found).store_array(sums);
                 }
             }),

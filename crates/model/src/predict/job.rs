@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use lodgepole_kernels::predict::{Lanes, TILE};
+use lodgepole_kernels::predict::{Lanes, TILE, place};
 use lodgepole_kernels::{Interrupted, Team};
 
 use super::features::{Features, Reader};
@@ -124,7 +124,7 @@ impl Job<'_> {
                     tile.add_leaves(tree, rows, &mut sums);
                 }
                 let totals = out[margin..].iter_mut().step_by(width);
-                totals.zip(&sums.0).for_each(|(total, sum)| *total += booster.weight * sum);
+                totals.zip(0..TILE).for_each(|(total, row)| *total += booster.weight * sums.0[place(row)]);
             }
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! One thread's buffers, and the running of a [`Program`] on a tile of rows.
 
 use lodgepole_kernels::Backend;
-use lodgepole_kernels::predict::{Codes, Lanes, Mask, Number, Ranks, States};
+use lodgepole_kernels::predict::{Codes, Lanes, Mask, Number, Ranks, States, place};
 
 use super::Predictor;
 use super::flat::{Flat, WALKS, slot_value};
@@ -18,7 +18,7 @@ pub(super) struct Tile<'a> {
     masks: Vec<Mask>,
     codes: Vec<Codes>,
     states: States,
-    /// Each row's state at the end of the latest tree.
+    /// Each row's state at the end of the latest tree, at its [`place`].
     ends: Lanes<u8>,
 }
 
@@ -52,11 +52,11 @@ impl<'a> Tile<'a> {
         }
     }
 
-    /// Adds each row's leaf to its sum.
+    /// Adds each row's leaf to the sum at its [`place`].
     pub fn add_leaves(&mut self, tree: &TreeProgram, rows: usize, sums: &mut Lanes<f64>) {
         let flat = self.flat;
         let Some(values) = &tree.values else {
-            return self.find_leaves(tree, rows, |row, leaf| sums.0[row] += flat.values[leaf as usize]);
+            return self.find_leaves(tree, rows, |row, leaf| sums.0[place(row)] += flat.values[leaf as usize]);
         };
         self.run(tree);
         values.add(&self.ends, sums);
@@ -65,9 +65,9 @@ impl<'a> Tile<'a> {
     /// Visits each row with the flat node of its leaf. In a large tree it walks there from where its state ends.
     pub fn find_leaves(&mut self, tree: &TreeProgram, rows: usize, mut visit: impl FnMut(usize, u32)) {
         self.run(tree);
-        let ends = &self.program.ends[tree.states.clone()];
+        let ends = &self.program.ends[tree.ends.clone()];
         for start in (0..rows).step_by(WALKS) {
-            let mut nodes = std::array::from_fn(|walk| ends[usize::from(self.ends.0[start + walk])]);
+            let mut nodes = std::array::from_fn(|walk| ends[usize::from(self.ends.0[place(start + walk)])]);
             if tree.values.is_none() {
                 nodes = self.flat.walk(nodes, |walk, slot| slot_value(slot, self.cells[slot / 2].0[start + walk]));
             }
@@ -86,7 +86,8 @@ impl<'a> Tile<'a> {
                 }
             }
         }
-        self.states.number(backend, tree.states.len(), &mut self.ends);
+        let raised = self.states.passing(backend, &program.tips[tree.tips.clone()], &self.masks);
+        self.states.number(backend, tree.states, &raised, &mut self.ends);
     }
 }
 

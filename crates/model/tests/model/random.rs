@@ -57,9 +57,11 @@ impl Random {
 
     fn tree(&mut self, leaves: usize) -> Tree {
         let (mut nodes, mut open) = (vec![leaf(self.fraction())], vec![0]);
+        let by_levels = self.pick(&[false, true]);
         for _ in 1..leaves {
-            let (at, left) = (open.swap_remove(self.below(open.len())), nodes.len());
-            let feature = self.below(FEATURES + 6).saturating_sub(6);
+            let (at, left) = (open.remove(if by_levels { 0 } else { self.below(open.len()) }), nodes.len());
+            let feature =
+                self.below(if by_levels && leaves > 32 { NUMBERS + 6 } else { FEATURES + 6 }).saturating_sub(6);
             let missing = self.pick(&[Missing::Left, Missing::Right, Missing::LeftWithZero, Missing::RightWithZero]);
             nodes[at] = fork(feature as u32, self.condition(feature), missing, left as u32, 1.0);
             nodes.extend([leaf(self.fraction()), leaf(-self.fraction())]);
