@@ -1,5 +1,8 @@
 //! From a row's floating-point gradient and hessian to integers.
 
+use fearless_simd::i64x8;
+use fearless_simd::prelude::*;
+
 use crate::{Backend, Draw, Packing, math};
 
 /// A row's gradient and hessian. The hessian is not negative.
@@ -157,26 +160,22 @@ impl Quantizer {
 ///
 /// `steps` must take no row past 2^46, so that a block's sum fits.
 pub fn fine_sums(derivatives: &[Derivatives], rows: &[u16], steps: [f64; 2], backend: Backend) -> [i64; 2] {
-    const LANES: usize = 16;
+    const LANES: usize = 8;
     // Rows are first put side by side, so that the rounding is done in vectors. Zeros pad them, and add nothing.
-    let (mut sums, mut found) = ([0; LANES], [[0.0; 2]; 8 * LANES]);
+    let (mut sums, mut found) = ([0; LANES], [[0.0; 2]; 16 * LANES]);
     let steps: [f64; LANES] = std::array::from_fn(|lane| steps[lane % 2]);
     for rows in rows.chunks(found.len()) {
         let found = &mut found[..rows.len().next_multiple_of(LANES / 2)];
         found.iter_mut().zip(rows).for_each(|(pair, &row)| *pair = derivatives[usize::from(row)]);
         found[rows.len()..].fill([0.0; 2]);
-        backend.vectorize(
-            #[inline(always)]
-            || {
-                let mut lanes = sums;
-                for values in found.as_flattened().as_chunks::<LANES>().0 {
-                    for lane in 0..LANES {
-                        lanes[lane] += math::round(f64::from(values[lane]) * steps[lane]);
-                    }
-                }
-                sums = lanes;
-            },
-        );
+        // Left to itself, the compiler would gather across the chunks with AVX-512.
+        fearless_simd::dispatch!(backend.level, simd => {
+            let mut lanes = i64x8::load_array(simd, sums);
+            for values in found.as_flattened().as_chunks::<LANES>().0 {
+                lanes += i64x8::from_fn(simd, #[inline(always)] |lane| math::round(f64::from(values[lane]) * steps[lane]));
+            }
+            sums = lanes.to_array();
+        });
     }
     [0, 1].map(|which| sums.iter().skip(which).step_by(2).sum())
 }

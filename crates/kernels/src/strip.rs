@@ -1,5 +1,8 @@
 //! Where each feature's bins are in a histogram.
 
+use fearless_simd::i64x8;
+use fearless_simd::prelude::*;
+
 use crate::{Backend, SCAN_LANES};
 
 /// The cells of eight neighbouring lanes, a lane being a feature. Each bin is a cache line with a cell for each lane,
@@ -37,19 +40,17 @@ impl Strip {
 
     /// Makes each lane add up to `total`, by changing its cell among `commons`.
     pub fn settle(strips: &[Self], commons: &[usize], total: i64, cells: &mut [i64], backend: Backend) {
-        backend.vectorize(
-            #[inline(always)]
-            || {
-                for (strip, commons) in strips.iter().zip(commons.chunks(SCAN_LANES)) {
-                    let mut lacking = [total; SCAN_LANES];
-                    for bin in &cells[strip.first..].as_chunks::<SCAN_LANES>().0[..strip.bins] {
-                        lacking = std::array::from_fn(|lane| lacking[lane].wrapping_sub(bin[lane]));
-                    }
-                    for (&common, lacking) in commons.iter().zip(lacking) {
-                        cells[common] = cells[common].wrapping_add(lacking);
-                    }
+        // Left to itself, the compiler would gather across the bins with AVX-512.
+        fearless_simd::dispatch!(backend.level, simd => {
+            for (strip, commons) in strips.iter().zip(commons.chunks(SCAN_LANES)) {
+                let mut lacking = i64x8::splat(simd, total);
+                for bin in &cells[strip.first..].as_chunks().0[..strip.bins] {
+                    lacking -= i64x8::load_array_ref(simd, bin);
                 }
-            },
-        );
+                for (&common, lacking) in commons.iter().zip(lacking.to_array()) {
+                    cells[common] = cells[common].wrapping_add(lacking);
+                }
+            }
+        });
     }
 }
